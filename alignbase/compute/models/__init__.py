@@ -49,12 +49,14 @@ def load(
         yield BaselineEncoder(model)
         return
     require("models", f"Running {model.id}")
+    from alignbase.compute.models.devices import full_precision
     from alignbase.compute.models.loading import Loader, explained, quiet, release_memory, without_hub_kernels
 
     release_memory()
     encoder = None
     try:
         with quiet(), nullcontext() if trust else without_hub_kernels(model), ExitStack() as resources:
+            resources.enter_context(full_precision())
             with explained(model):
                 loader = Loader(model, device, trust, resources)
                 loader.hooks = hooks or loader.hooks

@@ -8,6 +8,7 @@ import torch
 from PIL.Image import Image
 
 from alignbase.compute.models.averaging import mean_per_item
+from alignbase.compute.models.devices import full_precision
 from alignbase.compute.models.hooks import Layers as Layers
 from alignbase.compute.models.loading import Loader, explained
 from alignbase.errors import ModelError
@@ -50,9 +51,9 @@ class Encoder(ABC):
         self, stimuli: Sequence[Stimulus]
     ) -> Iterator[tuple[Sequence[int], dict[str, np.ndarray]]]:
         batches = self.batches(stimuli)
-        # Step by step, so that neither context covers the caller's code between batches.
+        # Step by step, so that no context covers the caller's code between batches.
         while True:
-            with explained(self.model), torch.inference_mode():
+            with explained(self.model), full_precision(), torch.inference_mode():
                 if (batch := next(batches, None)) is None:
                     return
                 for vectors in batch[1].values():

@@ -164,7 +164,8 @@ def cross_validate(
     matrices = 1 + MOST_PENALTIES // 2 * (len(folds.group_names) < len(folds.fold))
     at_once = max(PATH_BYTES // (4 * len(folds.fold) ** 2 * matrices * kernels), THREADS)
     fits = list(np.ndindex(len(folds), len(designs)))
-    with mapping(THREADS) as each:
+    threads = THREADS if fitting.device.is_thread_safe else 1
+    with fitting.device.full_precision(), mapping(threads) as each:
         for batch in (fits[start : start + at_once] for start in range(0, len(fits), at_once)):
             found = each(lambda fit: designs[fit[1]](*folds.rows(fit[0]), fitting), batch)
             for fold, members in groupby(zip(batch, list(found), strict=True), key=lambda x: x[0][0]):

@@ -1,6 +1,7 @@
 """Where the products with the channels are computed."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,21 @@ from alignbase.compute.models import accelerator
 
 @dataclass(frozen=True)
 class Device:
-    """Moves float32 arrays to where they are multiplied, and back. By default they stay with NumPy."""
+    """Moves float32 arrays to where they are multiplied, and back. By default they stay with NumPy.
+
+    Attributes
+    ----------
+    put, get : callable
+    full_precision : callable
+        Gives the context in which float32 products keep all their bits.
+    is_thread_safe : bool
+        Whether several threads may use the device at once. PyTorch's MPS backend has one unguarded queue.
+    """
 
     put: Callable[[np.ndarray], Any] = np.asarray
     get: Callable[[Any], np.ndarray] = np.asarray
+    full_precision: Callable[[], AbstractContextManager[None]] = nullcontext
+    is_thread_safe: bool = True
 
     @classmethod
     def named(cls, requested: str) -> "Device":
@@ -25,4 +37,11 @@ class Device:
     def of_torch(cls, name: str) -> "Device":
         import torch
 
-        return cls(lambda array: torch.from_numpy(array).to(name), lambda tensor: tensor.cpu().numpy())
+        from alignbase.compute.models.devices import full_precision
+
+        return cls(
+            put=lambda array: torch.from_numpy(array).to(name),
+            get=lambda tensor: tensor.cpu().numpy(),
+            full_precision=full_precision,
+            is_thread_safe=torch.device(name).type != "mps",
+        )

@@ -148,3 +148,25 @@ def test_a_sweep_names_and_tags_its_models(tmp_path, files, table, expected):
     (tmp_path / "s.toml").write_text(f'name = "s"\ninputs.a.file = "."\n[models.M]\nid = "x"\n{table}')
     found = {name: each.tags for name, each in load_study(tmp_path / "s.toml").spec.models.items()}
     assert list(found.items()) == [(f"M/{name}", {"sweep": "M"} | tags) for name, tags in expected.items()]
+
+
+def test_robustness_crosses_a_pictures_grids(own, tmp_path):
+    lab, network, prepare = own[0].copy(tmp_path / "lab"), *own[1:]
+    study = STUDY.partition("[models.Mine]")[0] + '[robustness]\npooling = ["all", "2×2", "flatten"]\n'
+    lab.write("grids.toml", study.replace('"own"', '"grids"') + '[models.Pixels]\nid = "pixels"')
+    results = alignbase.open(lab.warehouse.path)
+    with pytest.raises(InputError, match="'2x2', and the study runs no network that reads pictures"):
+        results.run(lab.folder / "grids.toml", quiet=True)
+    models = {"Live": {"module": network, "preprocess": prepare, "layers": "0"}}
+    results.run(lab.folder / "grids.toml", models=models, quiet=True)
+
+    maps = network[0](torch.stack(list(map(prepare, PIXELS)))).detach().numpy()
+    vectors = {
+        "all tokens": maps.mean(axis=(2, 3)),
+        "2 × 2 grid": maps.reshape(14, 4, 2, 7, 2, 7).mean(axis=(3, 5)).reshape(14, -1),
+        "flattened": maps.reshape(14, -1),
+    }
+    brain = np.mean([lab.load(f"brain/p{number}.npy") for number in range(1, 5)], axis=0)
+    expected = {name: spearmanr(pdist(rows, "cosine"), brain).statistic for name, rows in vectors.items()}
+    found = results.query("robustness", study="grids", model="Live")
+    assert dict(found["variant", "rho"].rows()) == pytest.approx(expected, abs=1e-4)

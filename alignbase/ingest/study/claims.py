@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
 
 from alignbase.ingest.brain.participants import Pooling as ParticipantPooling
 from alignbase.ingest.study.fields import (
@@ -16,7 +16,7 @@ from alignbase.ingest.study.fields import (
     Table,
     as_list,
 )
-from alignbase.ingest.study.model_settings import Family, Pooling
+from alignbase.ingest.study.model_settings import Family, Pooling, known_pooling
 
 MAX_VARIANTS = 200
 
@@ -120,11 +120,15 @@ class ContrastSpec(Table):
         return self
 
 
+def _varied_pooling(pooling: str) -> str:
+    return known_pooling(pooling, (*get_args(Pooling), *get_args(ParticipantPooling)))
+
+
 class RobustnessSpec(Table):
     distance: Annotated[tuple[Distance, ...], OR_ONE] = Field((), description="Distances for RDMs.")
     standardize: Annotated[tuple[bool, ...], OR_ONE] = Field((), description="Whether features are z-scored.")
-    pooling: Annotated[tuple[Literal[Pooling, ParticipantPooling], ...], OR_ONE] = Field(
-        (), description="Poolings of tokens, or of participants."
+    pooling: Annotated[tuple[Annotated[str, AfterValidator(_varied_pooling)], ...], OR_ONE] = Field(
+        (), description="Poolings of tokens, of a picture's positions, or of participants."
     )
     measures: Annotated[tuple[Measure, ...], OR_ONE] = Field(
         (), validation_alias=AliasChoices("measures", "measure"), description="Measures."

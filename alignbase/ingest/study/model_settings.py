@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -25,6 +26,13 @@ def grid_size(pooling: str | None) -> int | None:
 
 def keeps_positions(pooling: str | None) -> bool:
     return pooling == "flatten" or grid_size(pooling) is not None
+
+
+def known_pooling(pooling: str, named: Sequence[str]) -> str:
+    """Return the one spelling of a pooling that is among the `named` ones, or keeps positions."""
+    if pooling not in named and not keeps_positions(pooling):
+        raise ValueError(f"must be {listing(named)}, 'flatten' or a grid such as '4x4', not {pooling!r}")
+    return pooling.replace("×", "x")
 
 
 class ModelSettings(BaseModel):
@@ -105,11 +113,7 @@ class ModelSettings(BaseModel):
     @field_validator("pooling")
     @classmethod
     def _is_known(cls, pooling: str | None) -> str | None:
-        if pooling not in (None, *get_args(Pooling)) and not keeps_positions(pooling):
-            raise ValueError(
-                f"must be {listing(get_args(Pooling))}, 'flatten' or a grid such as '4x4', not {pooling!r}"
-            )
-        return pooling and pooling.replace("×", "x")
+        return None if pooling is None else known_pooling(pooling, get_args(Pooling))
 
     @field_validator("prompt")
     @classmethod

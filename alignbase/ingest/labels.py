@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from alignbase.errors import InputError, listing
-from alignbase.labelled.items import MAX_ITEMS, item_key
+from alignbase.labelled.items import MAX_ITEMS, candidates, item_key, matches, short_forms
 
 # What people call the column or variable that holds item labels, the most explicit first.
 LABEL_NAMES = (
@@ -40,12 +40,35 @@ def checked_labels(path: Path, labels: Sequence[str], repeats: bool = False) -> 
 
 
 def same_items(first: Sequence[str], second: Sequence[str]) -> bool:
-    return set(map(item_key, first)) == set(map(item_key, second))
+    return not absent(first, second) and not absent(second, first)
 
 
 def absent(labels: Sequence[str], among: Sequence[str]) -> list[str]:
-    keys = set(map(item_key, among))
-    return [label for label in labels if item_key(label) not in keys]
+    return [label for label, place in zip(labels, matches(among, labels), strict=True) if place is None]
+
+
+def check_no_collision(where: str, first: Sequence[str], second: Sequence[str]) -> None:
+    """Refuse a label in either list that could mean several files in the other."""
+    for labels, others in ((first, second), (second, first)):
+        found = candidates(others, labels)
+        for label in labels:
+            if len(places := found[item_key(label)]) > 1:
+                raise InputError(
+                    f"{where}: {label!r} could be any of {listing(others[place] for place in places)}. "
+                    "Give each item a label of its own, and write it alike on both sides."
+                )
+
+
+def mismatch_remedy(target: Sequence[str], model: Sequence[str], needed: int) -> str:
+    """Say what to do about different items. Scoring the shared ones is advised only if there are enough."""
+    n_shared = len(target) - len(absent(target, model))
+    if n_shared >= needed:
+        return "To score the items that all share, put shared_items = true atop the study file."
+    bare_target = [short_forms(label)[-1] for label in target]
+    bare_model = [short_forms(label)[-1] for label in model]
+    if len(target) - len(absent(bare_target, bare_model)) > n_shared:
+        return "Their files are in different folders. If they are the same, remove the folders on one side."
+    return f"They share {n_shared or 'none'}, too few to score. Label the items alike on both sides."
 
 
 def file_stems(labels: Sequence[str]) -> list[str]:
@@ -79,9 +102,13 @@ def row_labels(
             f"{path} numbers its rows in order, and `items` gives some of those numbers to other rows. "
             "If the file's numbers are item ids, leave `items` out; if not, save the file without them."
         )
+    if set(map(item_key, labels)) == set(map(item_key, items)):
+        return labels
+    if not repeats:
+        check_no_collision(str(path), labels, items)
+    if set(map(item_key, stems := file_stems(labels))) == set(map(item_key, items)):
+        return tuple(stems)
     if not same_items(labels, items):
-        if same_items(stems := file_stems(labels), items):
-            return tuple(stems)
         sides = (("the file", absent(labels, items)), ("`items`", absent(items, labels)))
         details = "".join(f" Only in {side}: {listing(only)}." for side, only in sides if only)
         raise InputError(f"{path} has labels of its own, and they differ from `items`.{details}")

@@ -1,6 +1,8 @@
 """Items, which are matched by label and never by position."""
 
+import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +13,9 @@ import numpy as np
 MIN_ITEMS, MAX_ITEMS = 4, 20_000
 # From this many items on, distances come from matrix products and inference from large-sample methods.
 LARGE_FROM = 500
+PICTURE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+SOUND_SUFFIXES = (".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".wav")
+_FILE_SUFFIXES = (*PICTURE_SUFFIXES, *SOUND_SUFFIXES, ".avi", ".mov", ".mp4", ".webm")
 
 
 def item_key(label: str) -> str:
@@ -25,10 +30,68 @@ def canonical_order(items: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(items, key=item_key))
 
 
-def positions(items: Sequence[str], wanted: Iterable[str]) -> np.ndarray:
-    """Return the index in `items` of each of `wanted`."""
+def short_forms(label: str) -> list[str]:
+    """Return the labels that a file's name can stand for, the longest first.
+
+    pictures/otter.jpg gives pictures/otter and otter. Any other label stands only for itself.
+    """
+    label = label.strip()
+    if not label.lower().endswith(_FILE_SUFFIXES):
+        return [label]
+    steps = [step for step in re.split(r"[/\\]", label.rpartition(".")[0]) if step not in ("", ".", "..")]
+    return ["/".join(steps[start:]) for start in range(len(steps))] or [label]
+
+
+def candidates(items: Sequence[str], wanted: Iterable[str]) -> dict[str, list[int]]:
+    """Return, by the key of each wanted label, the positions of the `items` that it could mean.
+
+    An equal label wins. Among the rest, two labels fit if one is a short form of the other.
+    """
     index = {item_key(item): position for position, item in enumerate(items)}
-    return np.array([index[item_key(item)] for item in wanted], dtype=np.int64)
+    keys = set(map(item_key, wanted))
+    found = {key: [index.pop(key)] for key in keys & index.keys()}
+    if len(found) == len(keys):
+        return found
+    by_full_form: dict[str, set[int]] = defaultdict(set)
+    by_any_form: dict[str, set[int]] = defaultdict(set)
+    for key, position in index.items():
+        forms = short_forms(key)
+        by_full_form[forms[0]].add(position)
+        for form in forms:
+            by_any_form[form].add(position)
+    for key in keys - found.keys():
+        forms = short_forms(key)
+        found[key] = sorted(by_any_form[forms[0]].union(*(by_full_form[form] for form in forms)))
+    return found
+
+
+def matches(items: Sequence[str], wanted: Iterable[str]) -> list[int | None]:
+    """Return the index in `items` of each of `wanted`, or None unless the two fit only each other."""
+    labels = list(wanted)
+    found = candidates(items, labels)
+    claims = Counter(position for places in found.values() for position in places)
+    unique = {key: places[0] for key, places in found.items() if len(places) == 1 and claims[places[0]] == 1}
+    return [unique.get(item_key(label)) for label in labels]
+
+
+def positions(items: Sequence[str], wanted: Iterable[str]) -> np.ndarray:
+    """Return the index in `items` of each of `wanted`. Raise KeyError if one is not there."""
+    labels = list(wanted)
+    found = matches(items, labels)
+    if None in found:
+        raise KeyError(labels[found.index(None)])
+    return np.array(found, dtype=np.int64)
+
+
+def shared_keys(lists: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Return a key for each label, which is the same for an item in every list that has it."""
+    known: list[str] = []
+    keys = []
+    for labels in lists:
+        places = zip(labels, matches(known, labels), strict=True)
+        keys.append([item_key(label) if place is None else known[place] for label, place in places])
+        known = list(dict.fromkeys([*known, *keys[-1]]))
+    return keys
 
 
 StimulusKind = Literal["text alone", "a picture alone", "text with a picture", "a sound", "nothing"]

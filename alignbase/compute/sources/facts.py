@@ -15,7 +15,7 @@ from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.tables.item_facts import ItemFacts, read_item_facts
 from alignbase.labelled.folds import make_folds
-from alignbase.labelled.items import canonical_order
+from alignbase.labelled.items import canonical_order, positions
 
 _VERSION = 1
 
@@ -55,7 +55,8 @@ class StudyFacts:
             elif unknown := absent(labels := list(map(str, values)), items):
                 raise InputError(f"Target {target.name!r} has no item {listing(unknown)} for its `subset`.")
             else:
-                kept = absent(kept, absent(kept, labels))
+                named = {items[place] for place in positions(items, labels)}
+                kept = [item for item in kept if item in named]
         return tuple(kept)
 
     def folds(self, target: TargetSpec, items: Sequence[str]) -> Hashed | None:

@@ -13,7 +13,7 @@ from alignbase.compute.sources.files import DATA_PREFIX, shown_path
 from alignbase.errors import InputError
 from alignbase.hashing import hash_value
 from alignbase.ingest.tables.stimuli import read_stimuli, word_stimuli
-from alignbase.labelled.items import Stimulus, StimulusKind, item_key
+from alignbase.labelled.items import Stimulus, StimulusKind, item_key, short_forms
 
 _VERSION = 2
 _COLUMNS = {"item": str, "text": str, "start": int, "end": int, "image_sha256": str}
@@ -51,15 +51,16 @@ def load_stimuli(context: RunContext, name: str, pattern: str, columns: Mapping[
 
 
 def target_words(context: RunContext, name: str, target: str, items: Sequence[str]) -> Stimuli:
-    """Show a target's items as words."""
+    """Show a target's items as words. The word of pictures/otter.jpg is otter."""
     if not items:
         raise UnreadTargetError(target)
-    if all(item.isdecimal() for item in items):
+    if all(short_forms(item)[-1].isdecimal() for item in items):
         raise InputError(
             f"Input {name!r} takes the words of the target {target!r}, but its items are numbers. "
             "Give the target the list of words as `items`."
         )
-    return _stored(context, name, word_stimuli(list({item_key(x): x for x in items}.values())), None)
+    words = [short_forms(item)[-1] for item in items]
+    return _stored(context, name, word_stimuli(list({item_key(word): word for word in words}.values())), None)
 
 
 def _stored(context: RunContext, name: str, stimuli: list[Stimulus], source: str | None) -> Stimuli:

@@ -17,7 +17,7 @@ from alignbase.compute.sources.stimuli import load_stimuli, target_words
 from alignbase.compute.sources.target_files import read_target, selection
 from alignbase.compute.sources.workload import TargetLoad, Workload
 from alignbase.errors import InputError, listing
-from alignbase.ingest.labels import absent
+from alignbase.ingest.labels import absent, check_no_collision, mismatch_remedy
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.items import MIN_ITEMS, item_key
@@ -160,23 +160,24 @@ def _match(
         raise InputError(
             f"Target {target.name!r} changes over time, so it needs a `window` for its `partition`."
         )
+    needed = MIN_ITEMS if target.rdms or target.triplets else context.spec.inference.min_items
     left_out: set[str] = set()
     for each in paired:
-        lacking, extra = absent(own, items[each]), [] if target.subset else absent(items[each], own)
-        if (lacking or extra) and not context.spec.shared_items:
+        where = f"Target {target.name!r} and model {each.model!r} on {each.input!r}"
+        check_no_collision(where, own, items[each])
+        lacking = absent(own, items[each])
+        extra = [] if target.subset else absent(items[each], own)
+        shares_too_few = len(own) - len(lacking) < needed <= len(own)
+        if shares_too_few or ((lacking or extra) and not context.spec.shared_items):
             sides = (("the target", lacking), ("the model", extra))
-            raise InputError(
-                f"Target {target.name!r} and model {each.model!r} on {each.input!r} have different items."
-                + "".join(f" Only {side} has {listing(only)}." for side, only in sides if only)
-                + " An item with a blank in its `columns` is not in the model."
-                * bool(context.spec.models[each.model].columns)
-                + " To score the items that all share, put shared_items = true atop the study file."
-            )
+            sentences = [f"{where} have different items."]
+            sentences += [f"Only {side} has {listing(only)}." for side, only in sides if only]
+            if context.spec.models[each.model].columns:
+                sentences.append("An item with a blank in its `columns` is not in the model.")
+            raise InputError(" ".join([*sentences, mismatch_remedy(own, items[each], needed)]))
         left_out |= set(lacking)
     shared = tuple(item for item in own if item not in left_out)
-    if len(shared) < (
-        needed := MIN_ITEMS if target.rdms or target.triplets else context.spec.inference.min_items
-    ):
+    if len(shared) < needed:
         remedy = " Lower `neighbours`, the k of mutual-knn." if needed > MIN_ITEMS else ""
         raise InputError(
             f"Target {target.name!r} has {len(shared)} items to score; {needed} are needed.{remedy}"

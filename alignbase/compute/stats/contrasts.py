@@ -14,7 +14,7 @@ from alignbase.compute.stats.intervals import Estimates
 from alignbase.compute.stats.kernels import score_arrays
 from alignbase.compute.stats.resampling import Resampling
 from alignbase.labelled.arrays import Embeddings, RDMs
-from alignbase.labelled.items import item_key
+from alignbase.labelled.items import shared_keys
 
 Unit = Literal["items", "participants"]
 Scored = RDMs | Embeddings | Contributions
@@ -111,7 +111,8 @@ def contrast(
     DataFrame
         One row of the table `planned_contrasts`, for `a` less `b`, with the tests of `difference_test`.
     """
-    members, items = [*a, *b], [list(map(item_key, target.items)) for target in targets]
+    members = [*a, *b]
+    items = shared_keys([target.items for target in targets])
     scored = _score(members, targets, {"items": items, "participants": participants}, measure, resampling)
     tables = [each["scores"].drop_nulls("score") for each in scored]
     n_people = min((len(each) for each in participants if len(each) > 1), default=1)

@@ -12,8 +12,7 @@ from alignbase.ingest.arrays.matrices import Matrix, split_matrices
 from alignbase.ingest.arrays.variables import Variables, select
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size, distinct_names
 from alignbase.ingest.labels import absent, check_item_count, same_items
-from alignbase.ingest.tables.stimuli import PICTURE_SUFFIXES, SOUND_SUFFIXES
-from alignbase.labelled.items import MIN_ITEMS
+from alignbase.labelled.items import MIN_ITEMS, PICTURE_SUFFIXES, SOUND_SUFFIXES, item_key
 
 
 def read_item_files(
@@ -64,7 +63,7 @@ def _variables(path: Path, key: Sequence[str]) -> Variables:
 def _labels(paths: Sequence[Path], items: Sequence[str] | None) -> list[str]:
     """Name the files' items. otter.jpg.npy stands for otter, unless `items` has otter.jpg."""
     names = distinct_names(paths)
-    if items and same_items(names, items):
+    if items and set(map(item_key, names)) == set(map(item_key, items)):
         return names
     return [
         x.rpartition(".")[0] if x.lower().endswith(PICTURE_SUFFIXES + SOUND_SUFFIXES) else x for x in names

@@ -15,7 +15,7 @@ from alignbase.ingest.study.fields import Fact
 from alignbase.ingest.tables.numeric_tables import Numbers, is_number
 from alignbase.ingest.tables.text_tables import Row, read_table
 from alignbase.labelled.arrays import Embeddings
-from alignbase.labelled.items import MIN_ITEMS, item_key, positions
+from alignbase.labelled.items import MIN_ITEMS, candidates, item_key, positions
 
 # "none" is left out, since it is often a category.
 _MISSING = ("", "na", "n/a", "#n/a", "nan")
@@ -41,8 +41,8 @@ class ItemFacts:
         if unused := [each for each, key in zip(wanted, keys, strict=True) if key not in values]:
             present = dict.fromkeys(f"{x:g}" if isinstance(x, float) else x for x in values if x is not None)
             raise InputError(f"{self.path}: no item has {column} = {unused[0]!r}. It has {listing(present)}.")
-        chosen = [item for item, value in zip(self.items, values, strict=True) if value in keys]
-        return absent(items, absent(items, chosen))
+        rows = positions(self.items, items)
+        return [item for item, row in zip(items, rows, strict=True) if values[row] in keys]
 
     def labels(self, items: Sequence[str], column: str) -> list[str]:
         """Return each item's value in a column, as the name of its group."""
@@ -59,12 +59,8 @@ class ItemFacts:
         Two categories lie 1 apart. With `rescale`, so do two amounts that differ by two standard deviations,
         which weighs them like an even split into two categories.
         """
-        known = set(map(item_key, among))
-        rows = [
-            row
-            for row, item in enumerate(self.items)
-            if item_key(item) in known and all(self.columns[name][row] is not None for name in columns)
-        ]
+        known = sorted({row for rows in candidates(self.items, among).values() for row in rows})
+        rows = [row for row in known if all(self.columns[name][row] is not None for name in columns)]
         if len(rows) < MIN_ITEMS:
             raise InputError(
                 f"{self.path} has {listing(columns)} for only {len(rows)} of the study's items. Its labels "

@@ -9,10 +9,8 @@ from alignbase.errors import ColumnsError, InputError, listing
 from alignbase.ingest.files import MAX_TABLE_BYTES, natural_key, reading
 from alignbase.ingest.labels import checked_labels
 from alignbase.ingest.tables.text_tables import Row, read_labels, read_table
-from alignbase.labelled.items import Stimulus, item_key
+from alignbase.labelled.items import PICTURE_SUFFIXES, SOUND_SUFFIXES, Stimulus, item_key
 
-PICTURE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-SOUND_SUFFIXES = (".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".wav")
 _TARGET_COLUMNS = ("start", "end", "word")
 COLUMNS = ("item", "text", "image", *_TARGET_COLUMNS, "audio", "onset", "offset")
 _TIMES = [

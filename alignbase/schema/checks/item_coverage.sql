@@ -20,11 +20,23 @@ target_sizes AS (
     GROUP BY ALL
 ),
 
+-- A file's name, such as pictures/otter.jpg, matches the item without its folders and suffix.
+bare_items AS (
+    SELECT *, regexp_replace(item_key, '^.*[/\\]|(\.[a-z][a-z0-9]{2,3})+$', '', 'g') AS bare_key
+    FROM items
+),
+
+model_keys AS (
+    SELECT DISTINCT run_id, model, input, bare_key
+    FROM bare_items
+    WHERE model IS NOT NULL
+),
+
 matched AS (
     SELECT shown.run_id, shown.model, shown.input, seen.condition, seen.target, count(*) AS matched_items
-    FROM items AS shown
-    JOIN items AS seen USING (run_id, item_key)
-    WHERE shown.model IS NOT NULL AND seen.target IS NOT NULL AND seen.used
+    FROM model_keys AS shown
+    JOIN bare_items AS seen USING (run_id, bare_key)
+    WHERE seen.target IS NOT NULL AND seen.used
     GROUP BY ALL
 )
 

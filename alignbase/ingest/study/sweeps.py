@@ -1,6 +1,7 @@
 """One table of a study file that stands for many models: checkpoints, hub revisions or seeds."""
 
 import glob
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
@@ -11,12 +12,11 @@ from pydantic import ValidationError
 
 from alignbase.errors import InputError, listing
 from alignbase.ingest.files import distinct_names, natural_key
+from alignbase.ingest.study.checkpoint_tags import checkpoint_tags
 from alignbase.ingest.study.model_spec import ModelSpec
 
 MAX_SWEEP = 2_000
-_NO_NAME = ("", "checkpoint", "ckpt", "model", "sweep")
-_OUTCOMES = ("loss", "acc", "accuracy")  # as Lightning writes them into names
-_NUMBER = r"(\d+(?:\.\d+)?(?:e-\d+|[kKM](?![A-Za-z]))?)"
+_SUFFIX = re.compile(r"(\.(pth?|ckpt|safetensors|bin|tar|h5|hdf5|keras))+$")
 # What a member adds to the model's name, its settings and its tags.
 Member = tuple[str, dict[str, Any], dict[str, Any]]
 
@@ -38,7 +38,9 @@ def _expand(name: str, table: Any, folder: Path) -> Iterator[tuple[str, Any]]:
         yield name, table
         return
     seeds: list[Member] = [(f"seed {seed}", {"seed": seed}, {"seed": seed}) for seed in spec.seeds]
-    revisions = _members(spec.revisions, "revision", spec.revisions)
+    revisions = _members(
+        spec.revisions, "revision", spec.revisions, checkpoint_tags(spec.revisions, spec.revisions)
+    )
     sweeps = list(filter(None, [_checkpoints(name, spec, folder), revisions, seeds]))
     if len(combinations := list(product(*sweeps))) > MAX_SWEEP:
         raise InputError(f"Model {name!r} is a sweep of {len(combinations):,}. The limit is {MAX_SWEEP:,}.")
@@ -68,30 +70,14 @@ def _checkpoints(name: str, spec: ModelSpec, folder: Path) -> list[Member]:
     names = (
         [paths[0].name] if names == ["_"] else [re.sub(r"\.(pth?|ckpt|safetensors)$", "", x) for x in names]
     )
-    return _members(names, key, [Path(each).as_posix() for each in found])
+    # Tags come from the folders too, which a name leaves out where the files' own names differ.
+    shared = os.path.commonpath([path.absolute().parent for path in paths])
+    below = [_SUFFIX.sub("", path.absolute().relative_to(shared).as_posix()) for path in paths]
+    tags = checkpoint_tags(names, below, Path(spec.module or (spec.weights and spec.id) or "").name)
+    return _members(names, key, [Path(file).as_posix() for file in found], tags)
 
 
-def _members(names: Sequence[str], key: str, values: Sequence[str]) -> list[Member]:
-    """Tag each by the numbers in which the names differ, as `seed` and `epoch` in seed2/epoch10."""
-    pieces = [re.split(_NUMBER, name) for name in names]
-    tags: list[dict[str, Any]] = [{"checkpoint": name} for name in names]
-    if len({tuple(each[::2]) for each in pieces}) == 1:
-        varying = [
-            at for at in range(1, len(pieces[0]), 2) if len({x[at] for x in pieces}) > 1 or len(names) == 1
-        ]
-        words = [(at, _word_before(pieces[0][at - 1])) for at in varying]
-        words = [(at, word) for at, word in words if word not in _OUTCOMES]
-        found = [{word: _number(x[at]) for at, word in words} for x in pieces]
-        if words and len(found[0]) == len(words) and len({str(each) for each in found}) == len(names):
-            tags = found
+def _members(
+    names: Sequence[str], key: str, values: Sequence[str], tags: Sequence[dict[str, Any]]
+) -> list[Member]:
     return [(name, {key: value}, own) for name, value, own in zip(names, values, tags, strict=True)]
-
-
-def _word_before(text: str) -> str:
-    word = ["", *re.findall(r"[^\W\d_]+", text)][-1].lower()
-    return "step" if word in _NO_NAME else word
-
-
-def _number(text: str) -> int | float:
-    value = float(text.rstrip("kKM")) * {"k": 1e3, "K": 1e3, "M": 1e6}.get(text[-1], 1)
-    return int(value) if value.is_integer() else value

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from huggingface_hub import constants
 
 from alignbase.cli import main
+from alignbase.ingest.downloads import public_data
 from alignbase.studies import BUILT_IN
 from tests.concepts.made_up import Data, write_data, write_hub_cache
 
@@ -52,6 +53,11 @@ class Workplace:
             patch.setattr(constants, "HF_HUB_CACHE", str(self.hub))
             patch.setattr(constants, "HF_HUB_OFFLINE", True)
             patch.setenv("ALIGNBASE_CACHE", str(self.folder / "cache"))
+            # The made-up files stand where the published ones would.
+            unchecked = [
+                replace(entry, sha256=None) for entry in public_data.read_registry(public_data.SOURCES)
+            ]
+            patch.setattr(public_data, "read_registry", lambda path: unchecked)
             yield
 
 

@@ -4,6 +4,7 @@ import random
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -108,10 +109,26 @@ def test_a_damaged_cached_file_is_downloaded_again(registry):
     assert source.fetch("set/rdms/p1.npy")[0].read_text() == "rdm 1"
 
 
+@pytest.mark.parametrize("pattern", ["set/rdms/p2.npy", "set/rdms/*.npy", "set/rdms"])
+@pytest.mark.parametrize(
+    ("content", "cause"), [("rdm 1", "holds the data of set/rdms/p1.npy"), ("rdm", "SHA-256 differs")]
+)
+def test_a_file_in_the_data_folder_must_be_the_published_one(registry, tmp_path, pattern, content, cause):
+    own = tmp_path / "data/set/rdms/p2.npy"
+    own.parent.mkdir(parents=True)
+    own.write_text(content)
+    source = DataSource(tmp_path / "data", False, registry=registry)
+    with pytest.raises(InputError, match=rf"p2\.npy .*{cause}.*remove it"):
+        source.fetch(pattern)
+    own.unlink()
+    assert source.fetch("set/rdms/p2.npy")[0].read_text() == "rdm 2"
+
+
 def test_a_partly_filled_folder_never_gives_fewer_files(server, registry, tmp_path):
     own = tmp_path / "data/set/rdms/p2.npy"
     own.parent.mkdir(parents=True)
     own.write_text("mine")
+    registry[1] = replace(registry[1], sha256=None)
     with pytest.raises(DataUnavailableError, match=r"p1\.npy \(and 1 more\).*--offline"):
         DataSource(tmp_path / "data", True, registry=registry).fetch("set/rdms/*.npy")
     source = DataSource(tmp_path / "data", False, registry=registry)

@@ -71,11 +71,11 @@ def test_a_model_that_fails_on_a_new_revision_keeps_the_results_of_the_old(lab, 
 
 def test_a_model_whose_public_file_cannot_be_had_keeps_its_results(lab, monkeypatch):
     monkeypatch.setenv("ALIGNBASE_CACHE", str(lab.folder / "cache"))
-    public = lab.folder / "data/pereira/vectors_180concepts.GV42B300.txt"
+    public = lab.folder / "data/glove/glove.840B.300d.txt"  # which has no known checksum
     public.parent.mkdir(parents=True)
     np.savetxt(public, noisy([1], seed=4)[0])
     lab.extend(
-        f'[models.GloVe]\nembeddings = "data:pereira/{public.name}"\nitems = "items.txt"\ninputs = ["word"]'
+        f'[models.GloVe]\nembeddings = "data:glove/{public.name}"\nitems = "items.txt"\ninputs = ["word"]'
     )
     lab.run("--data", "data", "--offline")
     before = lab.files()

@@ -123,16 +123,27 @@ class DataSource:
         return entries
 
     def _at_hand(self, entry: Download) -> Path | None:
-        """The root that holds an entry. The user's copy is taken as it is; the cache's must be intact."""
+        """The root that holds an entry. A damaged file in the cache is absent, and the user's is an error."""
         for root in (self.folder, self.cache):
             if root is None:
                 continue
             path = root / entry.path
             if not (path.is_dir() and any(path.iterdir()) if entry.is_folder else path.is_file()):
                 continue
-            if root == self.folder or entry.member or entry.sha256 in (None, hash_file(path)):
+            # An archive's checksum says nothing of its members.
+            if entry.member or entry.sha256 is None or (found := hash_file(path)) == entry.sha256:
                 return root
+            if root == self.folder:
+                raise self._not_as_published(entry, path, found)
         return None
+
+    def _not_as_published(self, entry: Download, path: Path, sha256: str) -> InputError:
+        twin = next((other.path for other in self.registry if other.sha256 == sha256), None)
+        cause = f"holds the data of {twin}" if twin else "is not the published file: its SHA-256 differs"
+        return InputError(
+            f"{path} {cause}. Replace it with {entry.url}, or remove it so that it is downloaded. To use "
+            "a file of your own, name it in the study by its path, without `data:`."
+        )
 
     def _gather(self, entries: Sequence[Download]) -> Path:
         """One root that has all these entries, though some may be in the user's folder and some cached."""

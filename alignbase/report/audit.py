@@ -25,7 +25,19 @@ def findings(run: Run) -> Iterator[str]:
         yield "No convergence could be measured" + ("." if others else f": {reason}.")
         if others:
             yield from _categories(rows)
+    if samples := _samples(run.read("objects")):
+        yield f"These results rest on a random sample: {samples}."
     yield from ratings.findings(run)
+
+
+def _samples(objects: list[Record]) -> str:
+    """Say how many objects were drawn from each category that had more. Empty if none had."""
+    samples = []
+    for (category,), own in sorted(grouped(objects, "category").items()):
+        drawn = sum(row["status"] != "not sampled" for row in own)
+        if drawn < len(own):
+            samples.append(f"{drawn:,} of the {len(own):,} objects of {isolated(category)}")
+    return every(samples) if samples else ""
 
 
 def _number(run: Run, value: float) -> str:
@@ -172,9 +184,13 @@ def _material(run: Run) -> Iterator[str]:
     )
     if encoders and (absent := [name for name in run.settings["models"] if name not in working]):
         yield f"The study also named {_names(absent)}, which gave no results."
-    if (most := settings["objects_per_category"]) in Counter(row["category"] for row in objects).values():
+    most = settings["objects_per_category"]
+    if samples := _samples(objects):
+        yield f"We sampled {samples} at random, with seed {run.record['seed']}."
+    elif most in Counter(row["category"] for row in objects).values():
+        # A stored run may have no record of the objects that it did not sample.
         yield f"Any category of more than {count(most, 'object')} was sampled down to that at random."
-    if left_out := Counter(row["status"] for row in objects if row["status"] != "used"):
+    if left_out := Counter(row["status"] for row in objects if row["status"] not in ("used", "not sampled")):
         yield f"We left out {series(count(size, f'{why} object') for why, size in left_out.items())}."
     if seeing := [row["model"] for row in encoders if row["details"]]:
         # What a precomputed encoder saw is not on record.

@@ -106,7 +106,7 @@ def result_tables(run: Run, follows_paper: bool) -> Iterator[Record]:
         if view.report:
             yield view_table(run, view.report.partition(" ")[2], view.name, view.report_where)
     if run.is_audit:
-        yield view_table(run, "Objects left out", "objects", "status <> 'used'")
+        yield view_table(run, "Objects left out", "objects", "status NOT IN ('used', 'not sampled')")
         if run.published:
             yield view_table(run, "Every published number", "shapes_figures")
         return

@@ -84,7 +84,9 @@ def test_linked_folders_are_followed_but_not_in_circles(find, tmp_path):
 def test_a_sample_follows_the_seed_and_barely_moves_when_a_file_is_added(find):
     first = names(find(*(f"chair/{n}.obj" for n in range(60)), objects_per_category=20))["chair"]
     assert len(first) == 20
-    assert names(find(objects_per_category=20))["chair"] == first
+    again = find(objects_per_category=20)
+    assert names(again)["chair"] == first
+    assert sorted([*first, *(shape.name for shape in again.unsampled)]) == sorted(map(str, range(60)))
     assert len(set(names(find(objects_per_category=20, seed=1))["chair"]) - set(first)) > 5
     assert len(set(names(find("chair/new.obj", objects_per_category=20))["chair"]) - set(first)) <= 1
 

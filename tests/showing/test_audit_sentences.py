@@ -31,8 +31,8 @@ EXPECTED = {
     "many": f"{JUDGED} core unjudged_axes unjudged unmeasured substitute substitute_rule {PROVISIONAL}",
     "no draws": f"{MEASURED} core unjudged no_intervals {RATED} no_trend",
     "one encoder": f"{SCORED} nothing unmeasured {RATED} unrated permutations match_intervals",
-    "one category": f"{JUDGED} sampled unjudged_axes unjudged_pair unmeasured substitute substitute_rule "
-    f"{RATED} unrated trend trend_rule permutations match_intervals",
+    "one category": f"{JUDGED} sampled on_a_sample unjudged_axes unjudged_pair unmeasured substitute "
+    f"substitute_rule {RATED} unrated trend trend_rule permutations match_intervals",
     "few objects": f"{ALWAYS} nothing unjudged unmeasured",
     "few controls": f"{MEASURED} intervals unjudged unmeasured rates paper_rule",
     "twins": f"{JUDGED} core {PROVISIONAL}",
@@ -217,9 +217,16 @@ def audited(run, encoders, names, objects, categories, sizes):
     )
 
 
-@claim(r"Any category of more than (\d+) objects was sampled down to that at random")
-def sampled(run, most):
-    return int(most) == len(run.objects) < SETTINGS[run.record["study"]]["sizes"]["chair"]
+@claim(r"We sampled (\d+) of the (\d+) objects of chair at random, with seed (\d+)")
+def sampled(run, drawn, total, seed):
+    return on_a_sample(run, drawn, total) and int(seed) == run.record["seed"]
+
+
+@claim(r"These results rest on a random sample: (\d+) of the (\d+) objects of chair")
+def on_a_sample(run, drawn, total):
+    statuses = dict(run.objects["status"].value_counts().rows())
+    is_whole = int(total) == SETTINGS[run.record["study"]]["sizes"]["chair"]
+    return is_whole and statuses == {"used": int(drawn), "not sampled": int(total) - int(drawn)}
 
 
 @claim(r"An object's score on an axis is the cosine .*")

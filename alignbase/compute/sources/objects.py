@@ -1,6 +1,7 @@
 """The audit's objects: one job for each turns a mesh, or ready-made pictures, into PNG views."""
 
 import io
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,11 +48,12 @@ def find_objects(
     found: dict[str, dict[str, Shape]] = {}
     for (category, key), label in (entry for each in labels for entry in each.items()):
         found.setdefault(category, {}).setdefault(key, Shape(category, label.partition("/")[2].strip(), ()))
-    chosen = choose_categories(settings, found, "The study's `embeddings`")
-    shapes = {
-        name: sample(list(found[name].values()), settings.objects_per_category, seed) for name in chosen
-    }
-    return Collection(shapes, tuple(found))
+    shapes = {}
+    unsampled: list[Shape] = []
+    for category in choose_categories(settings, found, "The study's `embeddings`"):
+        shapes[category], others = sample(list(found[category].values()), settings.objects_per_category, seed)
+        unsampled += others
+    return Collection(shapes, tuple(unsampled), tuple(found))
 
 
 def prepare_objects(context: RunContext, settings: AuditSettings, collection: Collection) -> Objects:
@@ -108,12 +110,26 @@ def prepare_objects(context: RunContext, settings: AuditSettings, collection: Co
     context.say(
         "  " + ", ".join(f"{category}: {len(members):,} objects" for category, members in objects.items())
     )
+    _record_unsampled(context, settings, collection)
     if left_out := len(shapes) - sum(map(len, objects.values())):
         context.say(
             f"  Left out {len(problems)} unreadable and {left_out - len(problems)} duplicate objects; "
             "`alignbase query objects` lists them."
         )
     return objects
+
+
+def _record_unsampled(context: RunContext, settings: AuditSettings, collection: Collection) -> None:
+    size = settings.objects_per_category
+    for shape in collection.unsampled:
+        row = {"status": "not sampled", "reason": f"objects_per_category is {size}", "views": None}
+        context.rows.add("audit_objects", None, category=shape.category, object=shape.name, **row)
+    if left := Counter(shape.category for shape in collection.unsampled):
+        samples = ", ".join(f"{size:,} of {size + rest:,} objects of {name}" for name, rest in left.items())
+        context.say(
+            f"  Sampled {samples}; `alignbase query objects` lists the rest. "
+            "Raise `objects_per_category` under [audit] to use them."
+        )
 
 
 def _workload(context: RunContext, jobs: Sequence[Job], is_rendered: bool) -> Workload:

@@ -48,9 +48,13 @@ class Shape:
 
 @dataclass(frozen=True)
 class Collection:
-    """The sampled objects of each audited category, in name order. `available` names every category found."""
+    """The sampled objects of each audited category, in name order, and those that the sample left.
+
+    `available` names every category found.
+    """
 
     shapes: dict[str, tuple[Shape, ...]]
+    unsampled: tuple[Shape, ...]
     available: tuple[str, ...]
     up: str = "+y"
     front: str = "+z"
@@ -70,7 +74,9 @@ def find_collection(settings: AuditSettings, root: Path, seed: int) -> Collectio
                 f"{root}: folders {found[name].name!r} and {entry.name!r} are the same category."
             )
 
-    shapes, layouts = {}, set()
+    shapes = {}
+    unsampled: list[Shape] = []
+    layouts = set()
     for category in choose_categories(settings, found, root):
         if found[category] in shapenet:
             members = _shapenet_objects(category, found[category])
@@ -82,12 +88,13 @@ def find_collection(settings: AuditSettings, root: Path, seed: int) -> Collectio
                 for shape in members
             }
         if members:
-            shapes[category] = sample(members, settings.objects_per_category, seed)
+            shapes[category], others = sample(members, settings.objects_per_category, seed)
+            unsampled += others
         elif settings.categories:
             raise InputError(f"{found[category]}: {_layout(settings)}")
     if not shapes:
         raise InputError(f"{root}: {_layout(settings)}")
-    return Collection(shapes, tuple(found), *_orientation(settings, layouts, root))
+    return Collection(shapes, tuple(unsampled), tuple(found), *_orientation(settings, layouts, root))
 
 
 def _orientation(settings: AuditSettings, layouts: set[str], root: Path) -> tuple[str, str]:
@@ -126,14 +133,18 @@ def choose_categories(settings: AuditSettings, available: Iterable[str], source:
     return chosen
 
 
-def sample(shapes: Sequence[Shape], size: int, seed: int) -> tuple[Shape, ...]:
-    """Sample objects by a seeded hash of their names, so that a new file changes one at most."""
+def sample(shapes: Sequence[Shape], size: int, seed: int) -> tuple[tuple[Shape, ...], list[Shape]]:
+    """Split objects into a sample and the rest by a seeded hash of their names.
+
+    So a new file changes one member of the sample at most.
+    """
     by_name: dict[str, Shape] = {}
     for shape in shapes:
         if (twin := by_name.setdefault(item_key(shape.name), shape)) is not shape:
             raise InputError(f"{twin.files[0]} and {shape.files[0]} would be the same object. Keep one.")
-    drawn = sorted(by_name, key=lambda name: hash_value([seed, by_name[name].category, name]))[:size]
-    return tuple(by_name[name] for name in sorted(drawn))
+    drawn = sorted(by_name, key=lambda name: hash_value([seed, by_name[name].category, name]))
+    chosen = tuple(by_name[name] for name in sorted(drawn[:size]))
+    return chosen, [by_name[name] for name in sorted(drawn[size:])]
 
 
 def _layout(settings: AuditSettings) -> str:

@@ -60,9 +60,13 @@ table(
 
 table(
     "audit_objects",
-    "Every sampled object, used or not",
+    "Every object of the audited categories, used or not",
     *_labels(*_OBJECT),
-    text("status", "'used', or the kind of reason why not", values=["used", "unreadable", "duplicate"]),
+    text(
+        "status",
+        "'used', or the kind of reason why not",
+        values=["used", "unreadable", "duplicate", "not sampled"],
+    ),
     text("reason", "Why it was left out", optional=True),
     artifact("views", "The hash of a Parquet file with its pictures, in columns view and png", optional=True),
     key=_OBJECT,

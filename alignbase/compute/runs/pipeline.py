@@ -95,6 +95,7 @@ def open_context(
         options.only,
         dict(given_up or {}),
         study.objects,
+        keep_files=keep_revisions and not empty_store,  # `verify` reports what a changed file moves
     )
     with ExitStack() as stack:
         executor: Executor | None = None if options.dry_run else LocalExecutor(console)

@@ -9,7 +9,7 @@ from typing import Any
 from alignbase.compute.engine.earlier_run import EarlierRun
 from alignbase.compute.models import PinnedModel, resolve_model
 from alignbase.compute.sources.files import DATA_PREFIX, StudyFiles
-from alignbase.errors import DataUnavailableError, ModelError
+from alignbase.errors import DataUnavailableError, InputError, ModelError
 from alignbase.files import hide_folders
 from alignbase.hashing import canonical_json
 from alignbase.ingest.study.spec import StudySpec
@@ -22,7 +22,7 @@ class StudyModels:
     """A model keeps its revision in the `earlier` run unless it is selected and `keep_revisions` is off.
 
     `given_up` has the cause for each model that failed before, in an earlier pass over the study. `objects`
-    has what was given in Python.
+    has what was given in Python. With `keep_files`, a model's local files must be those of the earlier run.
     """
 
     spec: StudySpec
@@ -33,6 +33,7 @@ class StudyModels:
     only: Sequence[str]
     given_up: Mapping[str, str]
     objects: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    keep_files: bool = False
     pinned: dict[str, PinnedModel] = field(default_factory=dict)
     gaps: dict[tuple[str, str | None], tuple[str, str]] = field(default_factory=dict)
 
@@ -77,7 +78,10 @@ class StudyModels:
             )
         except ModelError as error:
             self.record_gap(name, None, str(error))
-        return self.pinned.get(name)
+            return None
+        if self.keep_files and self.is_selected(name):
+            self._refuse_changed_files(name, known)
+        return self.pinned[name]
 
     def family(self, name: str) -> str:
         model = self.spec.models[name]
@@ -123,6 +127,27 @@ class StudyModels:
                 rows.add("model_tags", model=name, tag=tag, value=text, number=number)
         for (name, input_name), (status, message) in self.gaps.items():
             rows.add("failures", model=name, input=input_name, status=status, message=hide_folders(message))
+
+    def _refuse_changed_files(self, name: str, recorded: Mapping[str, Any]) -> None:
+        """The hub keeps old revisions, but of a local file there is only what it holds now."""
+        if not recorded.get("details"):
+            return
+        model = self.pinned[name]
+        before = json.loads(recorded["details"]) | {"revision": recorded["revision"]}
+        now = model.details | {"revision": model.revision}
+        parts = {
+            "source_sha256": "code" if model.code and not model.objects else None,
+            "revision": f"checkpoint {model.weights.name}" if model.weights.hashes else None,
+            "tokenizer_revision": "tokenizer",
+            "detector_revision": "detector",
+            "regions_sha256": "file of region features",
+        }
+        for key, part in parts.items():
+            if part and key in before and key in now and before[key] != now[key]:
+                raise InputError(
+                    f"Model {name!r}: its {part} is not the one that run {self.earlier.run_id} recorded. "
+                    "Put that one back, or run without --revisions-of to use what is there now."
+                )
 
     def _public_regions(self, name: str, pattern: str) -> Path | None:
         """Inputs that need no region features can do without the file."""

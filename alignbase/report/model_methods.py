@@ -21,7 +21,8 @@ _POOLING = {
     "the last layer",
 }
 _BASELINES = {
-    "pixels": "the RGB values at {size} pixels a side",
+    "pixels": "the RGB and the grey values at {size} pixels a side, each as they are and less the picture's "
+    "mean, as four layers",
     "gabor": "the amplitudes of Gabor filters at {size} pixels a side, in 8 orientations and 8 × 8 cells, "
     "with a layer for each of 4 scales and one for all",
     "word-length": "the word's number of characters",

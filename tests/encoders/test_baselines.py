@@ -1,6 +1,7 @@
 import numpy as np
 from PIL import Image
 from scipy.signal import fftconvolve
+from scipy.spatial.distance import pdist
 
 from alignbase.labelled.items import Stimulus
 from tests.encoders.support import assert_close, marked, named_layers, shown
@@ -12,6 +13,20 @@ def test_pixels(tmp_path):
     assert_close(
         named_layers("pixels", shown([tmp_path / "a.png"]), image_size=16)["pixels"], [values.ravel() / 255]
     )
+
+
+def test_centred_pixels_give_the_correlation_distance_under_cosine(tmp_path):
+    values = np.random.default_rng(0).integers(100, 256, (4, 16, 16, 3), dtype=np.uint8)
+    values[3] = 77
+    paths = [tmp_path / f"{number}.png" for number in range(4)]
+    for path, picture in zip(paths, values, strict=True):
+        Image.fromarray(picture).save(path)
+    found = named_layers("pixels", shown(paths), image_size=16)
+    assert list(found) == ["pixels", "grey", "centred pixels", "centred grey"]
+    assert_close(found["grey"], (values @ [0.299, 0.587, 0.114]).reshape(4, -1) / 255, 0.003)
+    for form in ("pixels", "grey"):
+        assert_close(pdist(found[f"centred {form}"][:3], "cosine"), pdist(found[form][:3], "correlation"))
+        assert not found[f"centred {form}"][3].any()
 
 
 def test_word_length_counts_the_targets_letters():

@@ -101,7 +101,8 @@ def run(model):
 
 def test_only_loading_downloads_weights_and_only_one_format(hub, tiny):
     folder = hub.commits[OLD]
-    needed = sum(file.stat().st_size for file in folder.iterdir() if file.name != "config.json")
+    read_at_once = ("config.json", "tokenizer.json")
+    needed = sum(file.stat().st_size for file in folder.iterdir() if file.name not in read_at_once)
     (folder / "pytorch_model.bin").write_bytes(b"the same weights again")
     model = resolved("lab/model")
     assert (model.id, model.revision, model.download_bytes()) == ("lab/model", OLD, needed)

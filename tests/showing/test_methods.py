@@ -45,4 +45,6 @@ def test_pooling_follows_the_inputs(tmp_path, inputs, expected):
         "onto 8 random",
     ):
         assert words in page
-    assert "Pixels (the RGB values at 128 pixels a side)" in page and "Pixels used" not in page
+    assert (
+        "Pixels (the RGB and the grey values at 128 pixels a side, each" in page and "Pixels used" not in page
+    )

@@ -69,7 +69,7 @@ def test_every_model_is_scored_but_the_one_that_fails(own):
     lab, network, prepare = own
     assert "Broken" in lab.message and "prepare() missing 1 required positional argument" in lab.message
     rows = {(row["model"], row["layer_name"]): row for row in lab.rows("query", "layers", "--study", "own")}
-    assert [model for model, layer in rows if layer != "0"] == [
+    assert [model for model, layer in rows if layer in ("1", "pixels")] == [
         *("Mine/epoch2", "Mine/epoch10", "Untrained/seed 1", "Untrained/seed 2", "Pixels")
     ]
     brain = np.mean([lab.load(f"brain/p{number}.npy") for number in range(1, 5)], axis=0)
@@ -97,7 +97,8 @@ def test_objects_from_python_are_stored_like_any_other_model(own, tmp_path):
     results.run(study, models=models, only=["Live", "Pixels"], quiet=True)
     assert network.training
     scores = dict(results.query("best-layer", study="own")["model", "rho"].rows())
-    assert (scores["Live"], scores["Array"]) == pytest.approx((scores["Mine/epoch2"], scores["Pixels"]))
+    pixels = results.query("layers", study="own", model="Pixels").filter(layer_name="pixels")["rho"].item()
+    assert (scores["Live"], scores["Array"]) == pytest.approx((scores["Mine/epoch2"], pixels))
     assert "Live" in results.query("model-comparisons", study="own")["model_b"]
 
     def planned():

@@ -21,7 +21,8 @@ _SIGMA = 0.56
 
 class BaselineEncoder:
     def __init__(self, model: PinnedModel) -> None:
-        self.model, self.features = model, globals()[model.method.encoder]
+        self.model = model
+        self.features = globals()[model.method.encoder]
 
     def encode(self, stimuli: Sequence[Stimulus], advance: Callable[[int], None]) -> Embeddings:
         size = self.model.settings.image_size or IMAGE_SIZE
@@ -33,7 +34,20 @@ class BaselineEncoder:
 
 
 def pixels(stimulus: Stimulus, size: int) -> dict[str, np.ndarray]:
-    return {"pixels": _square(picture_of(stimulus), size)}
+    """Colour and grey values, as they are and less the picture's mean.
+
+    The cosine distance of centred values is the correlation distance, which is the usual one for pixels.
+    Without centring, a bright background makes all pictures point the same way.
+    """
+    picture = picture_of(stimulus)
+    colour = _square(picture, size)
+    grey = _square(picture.convert("L"), size)
+    return {
+        "pixels": colour,
+        "grey": grey,
+        "centred pixels": _centred(colour),
+        "centred grey": _centred(grey),
+    }
 
 
 def word_length(stimulus: Stimulus, _: int) -> dict[str, np.ndarray]:
@@ -67,6 +81,11 @@ def _filters(size: int, cycles: int) -> np.ndarray:
 
     tuned = gaussian(frequency * np.cos(angles), frequency * np.sin(angles))
     return (tuned - tuned[:, :1, :1] * gaussian(0, 0)).astype(np.float32)
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    # In float64, so that a blank picture becomes exactly zero.
+    return values - np.float32(values.mean(dtype=np.float64))
 
 
 def _square(image: Image.Image, size: int) -> np.ndarray:

@@ -42,7 +42,9 @@ class Method:
 
 _JOINT = (TEXT, IMAGE, BOTH)
 _METHODS: dict[tuple[Family, str | None], Method] = {
-    ("language", None): Method("language", "LanguageEncoder", 1, (TEXT,), (*_TEXT, "tokenizer")),
+    ("language", None): Method(
+        "language", "LanguageEncoder", 1, (TEXT,), (*_TEXT, "tokenizer", "leading_space")
+    ),
     ("language", SENTENCE): Method("sentence", "SentenceEncoder", 1, (TEXT,), (*_TEXT, "tokenizer")),
     ("language", MODULE): Method("modules", "TextModuleEncoder", 1, (TEXT,), _MODULE),
     ("vision", None): Method("vision", "VisionEncoder", 1, (IMAGE,), _HUB),
@@ -60,9 +62,13 @@ _METHODS: dict[tuple[Family, str | None], Method] = {
         "vl_encoder", "RegionEncoder", 1, (TEXT, BOTH), (*_TEXT, "tokenizer", "regions", "detector")
     ),
     ("generative", None): Method(
-        "generative", "GenerativeEncoder", 1, (TEXT, BOTH), (*_TEXT, "image_prompt", "image_splitting")
+        "generative",
+        "GenerativeEncoder",
+        1,
+        (TEXT, BOTH),
+        (*_TEXT, "image_prompt", "image_splitting", "leading_space"),
     ),
-    ("baseline", "pixels"): Method("baselines", "pixels", 1, (IMAGE,), ("image_size",)),
+    ("baseline", "pixels"): Method("baselines", "pixels", 2, (IMAGE,), ("image_size",)),
     ("baseline", "gabor"): Method("baselines", "gabor_energy", 1, (IMAGE,), ("image_size",)),
     ("baseline", "word-length"): Method("baselines", "word_length", 1, (TEXT, BOTH)),
 }

@@ -23,7 +23,10 @@ class GenerativeEncoder(Encoder):
         super().__init__(loader)
         self.network = loader.network()
         self.processor = loader.preprocessor(transformers.AutoProcessor)
-        self.reader = TextReader(self.processor.tokenizer, self.settings, token_limit(self.network.config))
+        limit = token_limit(self.network.config)
+        self.reader = TextReader(
+            self.processor.tokenizer, self.settings, limit, adds_space=self.model.adds_space
+        )
         self.runner = TextRunner(loader, self._text_layers)
         if self.settings.image_splitting is not None:
             if not hasattr(self.processor.image_processor, "do_image_splitting"):

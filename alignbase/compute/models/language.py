@@ -19,7 +19,8 @@ class LanguageEncoder(Encoder):
         network = loader.network()
         if network.main_input_name != "input_ids":
             raise ModelError(f"{self.model.id} does not read text. If it reads pictures, set its `family`.")
-        self.reader = TextReader(loader.tokenizer(), self.settings, token_limit(network.config))
+        limit = token_limit(network.config)
+        self.reader = TextReader(loader.tokenizer(), self.settings, limit, adds_space=self.model.adds_space)
         # T5's encoder-only checkpoints say that they are no encoder-decoder, and load as one.
         has_both = hasattr(network, "encoder") and hasattr(network, "decoder")
         self.network = network.encoder if has_both else network

@@ -9,6 +9,7 @@ from typing import Any
 from alignbase.compute.models import checkpoints
 from alignbase.compute.models.checkpoints import Checkpoint
 from alignbase.compute.models.families import OPEN_CLIP, SENTENCE, TIMM, Method, method_for
+from alignbase.compute.models.leading_space import lacks_space
 from alignbase.compute.models.region_files import RegionFile
 from alignbase.compute.models.user_code import UserCode
 from alignbase.errors import InputError, ModelError
@@ -48,6 +49,8 @@ class PinnedModel:
     """The `module` and `preprocess` that were given in Python."""
     source: str | None = None
     """The hash of `code` and `objects`."""
+    joins_spaces: bool | None = None
+    """Whether the tokenizer is of GPT-2's kind. None where that is not known, or of no account."""
 
     @property
     def revision(self) -> str:
@@ -75,6 +78,12 @@ class PinnedModel:
         return method_for(self.family, SENTENCE if self.sentence else self.architecture)
 
     @property
+    def adds_space(self) -> bool:
+        """Whether a word that opens a text gets a space before it."""
+        is_wanted = "leading_space" in self.method.settings and self.settings.leading_space is not False
+        return is_wanted and bool(self.joins_spaces)
+
+    @property
     def has_joint_space(self) -> bool:
         """Whether the encoder has `embed_images` and `embed_texts`."""
         return self.family == "contrastive"
@@ -100,6 +109,8 @@ class PinnedModel:
             "quantize": self.quantize,
             "pooling": "own" if self.sentence else self.settings.pooling or "target",
             "sentence": self.sentence,
+            "joins_spaces": self.joins_spaces,
+            "leading_space": self.adds_space or None,
             "regions_sha256": self.regions_hash,
             "seed": self.used_seed,
             "recipe": self.recipe,
@@ -150,6 +161,8 @@ class PinnedModel:
                 pooling = identity["pooling"] = "target"
             if any(stimulus.text is not None for stimulus in stimuli):
                 identity["prompt"] = settings.prompt
+            if self.adds_space and any(lacks_space(stimulus, settings) for stimulus in stimuli):
+                identity["leading_space"] = True
             if (settings.lone_word_pooling != pooling or self.sentence) and any(map(is_lone_word, stimuli)):
                 identity["lone_word_pooling"] = settings.lone_word_pooling
             if any(stimulus.image is not None for stimulus in stimuli):

@@ -18,6 +18,7 @@ from alignbase.compute.models.families import (
     TORCHVISION,
     classify,
 )
+from alignbase.compute.models.leading_space import joins_spaces
 from alignbase.compute.models.pinned_model import PinnedModel
 from alignbase.compute.models.resolve_networks import pin_library_network, pin_module
 from alignbase.compute.models.sentence_modules import MODULES, module_paths, sentence_recipe
@@ -137,6 +138,10 @@ def _pin_checkpoint(
     regions = (base / merged.regions.expanduser()).resolve() if merged.regions else None
     if regions and not regions.is_file():
         raise ModelError(f"The region features of {name}, {regions}, do not exist.")
+    tokenizer = companion("tokenizer", merged.tokenizer or borrowed)
+    joins = None
+    if family in ("language", "generative") and merged.leading_space is not False:
+        joins = _joins_spaces(weights, tokenizer, recorded, prefer_known)
     return PinnedModel(
         id=name if open_clip else weights.name,
         family=family,
@@ -146,15 +151,32 @@ def _pin_checkpoint(
         seed=seed,
         registry_name=name if entry else None,
         counterpart=counterpart,
-        tokenizer=companion("tokenizer", merged.tokenizer or borrowed),
+        tokenizer=tokenizer,
         detector=companion("detector", merged.detector),
         regions=regions,
         regions_hash=hash_file(regions) if regions else None,
         open_clip=open_clip,
         sentence=sentence,
+        joins_spaces=joins,
         # Anyone can add a revision to a repository, as a pull request.
         listed_weights=listed is not None and merged.revision is None,
     )
+
+
+def _joins_spaces(
+    weights: Checkpoint, tokenizer: Checkpoint | None, recorded: Mapping[str, Any], prefer_known: bool
+) -> bool | None:
+    """Take the answer that is `recorded` for this very tokenizer, or else try its files."""
+    if "joins_spaces" in recorded and recorded.get("tokenizer_revision") == (
+        tokenizer and tokenizer.revision
+    ):
+        return recorded["joins_spaces"]
+    try:
+        return joins_spaces(tokenizer or weights)
+    except ModelError:
+        if prefer_known:  # stored results outlast the access to their model
+            return None
+        raise
 
 
 def _names() -> str:

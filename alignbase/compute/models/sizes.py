@@ -28,7 +28,10 @@ def model_size(model: PinnedModel, stimuli: Sequence[Stimulus]) -> ModelSize:
     """Estimate a model's size. Without stimuli, its layers are those for text if it reads any."""
     if model.family == "baseline":
         side = model.settings.image_size or IMAGE_SIZE
-        widths = {"pixels": [3 * side**2], "gabor": [ORIENTATIONS * CELLS**2] * (len(CYCLES) + 1)}
+        widths = {
+            "pixels": [3 * side**2, side**2] * 2,
+            "gabor": [ORIENTATIONS * CELLS**2] * (len(CYCLES) + 1),
+        }
         return ModelSize(0, len(stimuli) * 2e9 * (model.id == "gabor"), widths.get(model.id, [1]))
     config = _config(model)
     text, vision = (_Tower.of(config.get(f"{name}_config") or config) for name in ("text", "vision"))

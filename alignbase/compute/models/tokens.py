@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from alignbase.compute.models.leading_space import lacks_space
 from alignbase.compute.models.pinned_model import is_lone_word
 from alignbase.errors import InputError
 from alignbase.ingest.study.model_settings import ModelSettings, keeps_positions
@@ -22,15 +23,25 @@ class Tokens:
 
 
 class TextReader:
-    """Tokenises with a transformers tokenizer. `limit` is the most tokens that the model takes."""
+    """Tokenises with a transformers tokenizer. `limit` is the most tokens that the model takes.
+
+    With `adds_space`, a word that opens a text gets the space that it would have within one.
+    """
 
     def __init__(
-        self, tokenizer: Any, settings: ModelSettings, limit: int | None, lower: bool = False
+        self,
+        tokenizer: Any,
+        settings: ModelSettings,
+        limit: int | None,
+        lower: bool = False,
+        *,
+        adds_space: bool = False,
     ) -> None:
         self.tokenizer = tokenizer
         self.settings = settings
         self.limit = int(min(limit or tokenizer.model_max_length, tokenizer.model_max_length))
         self.lower = lower
+        self.adds_space = adds_space
         added = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self.control_tokens = sorted({*added, *tokenizer.all_special_tokens} - {tokenizer.unk_token, ""})
 
@@ -52,6 +63,11 @@ class TextReader:
                     "token. Remove it, or move it to the model's `prompt`."
                 )
         text, (start, end) = place(stimulus, prompt)
+        # A model's own template may end in a space already.
+        if self.adds_space and lacks_space(stimulus, self.settings) and not text[:start].endswith(" "):
+            text = f"{text[:start]} {text[start:]}"
+            start += 1
+            end += 1
         if self.lower:  # which can change a text's length
             return text.lower(), (len(text[:start].lower()), len(text[:end].lower()))
         return text, (start, end)

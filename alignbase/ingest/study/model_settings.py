@@ -97,6 +97,9 @@ class ModelSettings(BaseModel):
         None, description="Replaces `pooling` where the target is the whole text, as for a word shown alone"
     )
     prompt: str | None = Field(None, description="What surrounds a text, marked {text}. Default: nothing")
+    leading_space: bool | None = Field(
+        None, description="Whether GPT-2's kind of tokenizer gets a space before a first word. Default: true"
+    )
     image_prompt: str | None = Field(
         None,
         description="A generative model's input, with {image} and {text}. Default: the picture first",

@@ -1,0 +1,62 @@
+"""The space that GPT-2's kind of tokenizer needs before a word that opens a text.
+
+Such a tokenizer has " otter" as one token, and cuts a bare "otter" into the pieces of other words.
+"""
+
+import re
+import unicodedata
+
+from alignbase.compute.models.checkpoints import Checkpoint
+from alignbase.errors import ModelError
+from alignbase.ingest.study.model_settings import ModelSettings
+from alignbase.labelled.items import Stimulus
+
+_COMMON_WORDS = ("the", "of", "and", "dog")
+_SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+_MOST_WORDS_IN_A_NAME = 3
+
+
+def joins_spaces(source: Checkpoint) -> bool | None:
+    """Whether a tokenizer spells a word otherwise at a text's start than after a space.
+
+    WordPiece and most SentencePiece models do not. None if the tokenizer's files are not to be had.
+    """
+    if source.has("tokenizer.json"):
+        return _spells_otherwise(source)
+    if source.has("merges.txt"):  # as in OPT. Byte-level BPE writes a space as Ġ.
+        return "Ġ".encode() in (source.fetch(["merges.txt"]) / "merges.txt").read_bytes()
+    return None
+
+
+def _spells_otherwise(source: Checkpoint) -> bool:
+    from tokenizers import Tokenizer
+
+    path = source.fetch(["tokenizer.json"]) / "tokenizer.json"
+    try:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing narrower
+        raise ModelError(f"tokenizer.json of {source.name} cannot be read: {error}") from error
+    tokenizer.no_padding()
+    for word in _COMMON_WORDS:
+        alone = tokenizer.encode(word, add_special_tokens=False).ids
+        within = tokenizer.encode(f"a {word}", add_special_tokens=False).ids
+        if within[len(within) - len(alone) :] != alone:
+            return True
+    return False
+
+
+def lacks_space(stimulus: Stimulus, settings: ModelSettings) -> bool:
+    """Whether the target is a word or a name at the start of its text, with none of a prompt before it.
+
+    A sentence that is embedded whole stays as it is written.
+    """
+    text = stimulus.text or ""
+    prompt = (stimulus.image and settings.image_prompt) or settings.prompt or "{text}"
+    start, end = stimulus.span or (0, len(text))
+    if start > 0 or not text[:1].strip() or not prompt.startswith("{text}"):
+        return False
+    if unicodedata.name(text[0], "").startswith(_SCRIPTS_WITHOUT_SPACES):
+        return False
+    n_words = len(text.split())
+    is_sentence = n_words > _MOST_WORDS_IN_A_NAME or (n_words > 1 and re.search(r"[.!?]\W*$", text))
+    return not (is_sentence and end >= len(text.rstrip()))

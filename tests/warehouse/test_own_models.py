@@ -171,3 +171,16 @@ def test_robustness_crosses_a_pictures_grids(own, tmp_path):
     expected = {name: spearmanr(pdist(rows, "cosine"), brain).statistic for name, rows in vectors.items()}
     found = results.query("robustness", study="grids", model="Live")
     assert dict(found["variant", "rho"].rows()) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("file", "part"), [("checkpoints/epoch2.pt", "checkpoint epoch2.pt"), ("net.py", "code")]
+)
+def test_the_revisions_of_a_run_include_its_local_files(own, tmp_path, file, part):
+    lab = own[0].copy(tmp_path / "lab")
+    run_id = lab.sql("SELECT run_id FROM current_runs WHERE study = 'own'")[0][0]
+    options = ("--trust-model-code", "--only", "Mine", "--revisions-of", run_id)
+    lab.run(*options)
+    with (lab.folder / file).open("ab") as stream:
+        stream.write(b"\n")
+    assert f"its {part} is not the one that run {run_id} recorded" in lab.run(*options, status=1).stderr

@@ -1,9 +1,11 @@
 """A hash of what a live Python object would compute: its weights, its attributes and its own code."""
 
+import dis
 import hashlib
 import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -11,6 +13,8 @@ import numpy as np
 import torch
 
 from alignbase.compute.models.user_code import is_library
+from alignbase.compute.models.user_files import UserFiles, files_of
+from alignbase.hashing import hash_file
 
 
 def fingerprint(value: Any) -> str:
@@ -59,6 +63,8 @@ def _parts(value: Any) -> Iterator[Any]:
         yield value.__func__
     elif isinstance(value, ModuleType):
         yield value.__name__
+        if not is_library(value.__name__) and str(file := vars(value).get("__file__")).endswith(".py"):
+            yield from _hashes(UserFiles([]), [Path(str(file))])  # for what `getattr` takes from it
     elif isinstance(value, FunctionType | type) and is_library(value.__module__):
         yield f"{value.__module__}.{value.__qualname__}"
         yield from _closure(value)
@@ -69,6 +75,10 @@ def _parts(value: Any) -> Iterator[Any]:
         names = sorted(set(_names(value.__code__)))
         yield from _referenced(value.__globals__, names, set())
         yield from _referenced(sys.modules, [x for x in names if not is_library(x)], set())  # imports within
+        for held in _closure(value):
+            if isinstance(held, ModuleType) and not is_library(held.__name__):
+                yield from _referenced(vars(held), names, set())
+        yield from _files_read_when_called(value)
     elif isinstance(value, type):
         yield value.__bases__
         yield {
@@ -78,6 +88,33 @@ def _parts(value: Any) -> Iterator[Any]:
         }
     else:
         yield from (type(value), getattr(value, "__dict__", None) or _state(value))
+
+
+def _files_read_when_called(function: FunctionType) -> Iterator[str]:
+    """Hash the files that a function imports or names by a path, which need not have been loaded yet."""
+    finder = UserFiles([])
+    file = Path(function.__globals__.get("__file__") or "notebook").absolute()
+    constants = [function.__globals__.get(name) for name in _names(function.__code__)]
+    files = []
+    for code in _code_within(function.__code__):
+        constants += code.co_consts
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        # An import follows the two constants that give its level and the names that it takes.
+        for level, taken, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname != "IMPORT_NAME":
+                continue
+            for name in (f"{step.argval}.{name}".strip(".") for name in taken.argval or [""]):
+                if level.argval:
+                    files += files_of(file.parents[level.argval - 1], name.split("."))
+                else:
+                    files += finder.named_by_module(name)
+    strings = [str(constant) for constant in constants if isinstance(constant, str | Path)]
+    files += finder.named_by_path([string for string in strings if string != str(file)], file.parent)
+    yield from _hashes(finder, files)
+
+
+def _hashes(finder: UserFiles, files: list[Path]) -> Iterator[str]:
+    return map(hash_file, finder.behind(filter(Path.is_file, files)))
 
 
 def _is_patch(method: FunctionType) -> bool:
@@ -99,9 +136,15 @@ def _closure(function: Any) -> Iterator[Any]:
     )
 
 
+def _code_within(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _code_within(constant)
+
+
 def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    yield from (name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each))
+    return (name for inner in _code_within(code) for name in inner.co_names)
 
 
 def _referenced(namespace: Mapping[str, Any], names: list[str], seen: set[str]) -> Iterator[Any]:

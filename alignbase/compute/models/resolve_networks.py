@@ -39,7 +39,7 @@ def pin_module(settings: ModelSettings, base: Path, seed: int, objects: Mapping[
     references = {
         key: text for key, text in given.items() if text and text != "imagenet" and key not in objects
     }
-    code = UserCode.find(references, base) if references else None
+    code = UserCode.find(references, base, (settings.arguments or {}).values()) if references else None
     source = [code and code.sha256, settings.preprocess == "imagenet"]
     name = Path(str(settings.module)).name
     if objects:

@@ -1,68 +1,78 @@
-"""The user's own Python files: which a model is made of, and importing them apart from all else."""
+"""The user's own Python files as a model: their hash, and importing them apart from all else."""
 
-import ast
 import importlib
+import os
 import re
-import site
 import sys
-import sysconfig
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
-from importlib.util import cache_from_source
+from functools import cache, partial
+from importlib.util import cache_from_source, module_from_spec, spec_from_file_location
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from alignbase.compute.models.user_files import UserFiles, files_of, is_installed, package_root
 from alignbase.errors import ModelError
 from alignbase.hashing import hash_file, hash_value
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+# Code that libraries write or download for themselves.
+_GENERATED = re.compile(r"_remote_module_|torchinductor_|[/\\](transformers_modules|\.triton)[/\\]")
+_listeners: list[set[str]] = []
 
 
 @dataclass(frozen=True)
 class UserCode:
     """Functions, each as a module's dotted name and a name in it, with the hash of every file behind them.
 
-    `roots` are the folders that imports start from.
+    `roots` are the folders that imports start from. `outside` has the name of each module or package that
+    Python finds elsewhere, by its place. `namesakes` has the file of an entry whose module's name is
+    another entry's, as with early/act.py and late/act.py.
     """
 
     entries: Mapping[str, tuple[str, str]]
     roots: tuple[Path, ...]
     hashes: Mapping[Path, str]
+    outside: Mapping[Path, str]
+    namesakes: Mapping[str, Path]
+    loads_by_call: bool
 
     @classmethod
-    def find(cls, references: Mapping[str, str], base: Path) -> "UserCode":
-        """Follow each FILE.py:NAME through its imports of files beside it or the study. Nothing is run."""
-        entries, roots, files, base = {}, list[Path](), [], base.resolve()
+    def find(cls, references: Mapping[str, str], base: Path, arguments: Iterable[Any] = ()) -> "UserCode":
+        """Follow each FILE.py:NAME, and any file among the `arguments`, to all that it may run."""
+        base = base.resolve()
+        entries = {}
+        namesakes = {}
+        first_of: dict[str, Path] = {}
+        roots: list[Path] = []
+        files: list[Path] = []
         for key, reference in references.items():
-            if not (parts := re.fullmatch(r"(.+\.py):([\w.]+)", reference)):
-                raise ModelError(
-                    f'`{key}` must be a file and a name in it, as in "net.py:make", not {reference!r}.'
-                )
-            if not (file := (base / Path(parts[1]).expanduser()).resolve()).is_file():
-                raise ModelError(f"`{key}` names {file}, which does not exist.")
-            root = file.parent
-            while (root / "__init__.py").is_file() and root != root.parent:
-                root = root.parent
-            is_relative = re.search(rb"(?m)^\s*from\s+\.", file.read_bytes())
-            if is_relative and root == file.parent and root.is_relative_to(base):
-                root = base  # a package without __init__.py
-            entries[key] = ".".join(file.relative_to(root).with_suffix("").parts), parts[2]
+            file, name = _split(key, reference, base)
+            root = _root_of(file, base)
+            steps = file.relative_to(root).with_suffix("").parts
+            entries[key] = ".".join(steps), name
+            if first_of.setdefault(entries[key][0], file) != file:
+                namesakes[key] = file
             roots += [root, file.parent]  # before the study's folder, which may have a utils.py too
-            files += [file, *_files_of(root, entries[key][0].split("."))]
-        roots.append(base)
-        hashes: dict[Path, str] = {}
-        while files:
-            if (file := files.pop()) not in hashes:
-                hashes[file] = hash_file(file)
-                files += _imported(file, roots)
-        return cls(entries, tuple(dict.fromkeys(roots)), hashes)
+            files += [file, *files_of(root, steps)]
+        roots = list(dict.fromkeys([*roots, base]))
+        finder = UserFiles(roots)
+        for argument in arguments:
+            files += finder.named_by_path([argument] if isinstance(argument, str) else [], base)
+        hashes = {file: hash_file(file) for file in finder.behind(files)}
+        return cls(entries, tuple(roots), hashes, finder.outside, namesakes, finder.loads_by_call)
 
     @property
     def sha256(self) -> str:
-        return hash_value([dict(self.entries), sorted((path.name, x) for path, x in self.hashes.items())])
+        """Has each file's place as well as its bytes, but not where the project lies."""
+        files = sorted((self._place(path), sha256) for path, sha256 in self.hashes.items())
+        parts: list[Any] = [dict(self.entries), files]
+        parts += [(key, self._place(file)) for key, file in self.namesakes.items()]
+        if self.loads_by_call:  # Only vectors that passed the check of what ran may be reused.
+            parts.append("checked")
+        return hash_value(parts)
 
     @contextmanager
     def imported(self) -> Iterator[tuple[dict[str, Any], Callable[[], None]]]:
@@ -70,13 +80,11 @@ class UserCode:
 
         Yields the functions, and a check that no file of the user's has run that is not among the hashes.
         """
-        own = {
-            path.relative_to(root).parts[0].removesuffix(".py")
-            for root in self.roots
-            for path in self.hashes
-            if path.is_relative_to(root)
-        }
-        hidden, before = _take_modules(own), set(sys.modules)
+        own = set(self.outside.values())
+        for root in self.roots:
+            below = (path.relative_to(root) for path in self.hashes if path.is_relative_to(root))
+            own |= {path.parts[0].removesuffix(".py") for path in below}
+        hidden = _take_modules(own)
         importlib.invalidate_caches()
         # Python takes bytecode as current if its file's size and second are the same.
         for path in self.hashes:
@@ -86,60 +94,109 @@ class UserCode:
             with (
                 patch.object(sys, "path", [*map(str, self.roots), *sys.path]),
                 patch.object(sys, "dont_write_bytecode", True),
+                _files_that_run() as executed,
             ):
-                check = partial(self._check_all_are_hashed, before, set(sys.path))
-                yield {key: _attribute(*entry) for key, entry in self.entries.items()}, check
+                check = partial(self._check_all_are_hashed, executed, set(sys.path))
+                yield {key: self._function(key) for key in self.entries}, check
         finally:
             _take_modules(own)
             sys.modules.update(hidden)
 
-    def _check_all_are_hashed(self, before: set[str], search_path: set[str]) -> None:
-        added = [Path(each).resolve() for each in sys.path if each not in search_path]
-        for name, module in list(sys.modules.items()):
-            file, is_new = getattr(module, "__dict__", {}).get("__file__"), name not in before
-            if not isinstance(file, str) or is_library(name) or name.startswith(("_", "alignbase")):
-                continue
-            folders, path = [*added, *(self.roots if is_new else ())], Path(file).resolve()
-            if path not in self.hashes and path.is_file() and any(map(path.is_relative_to, folders)):
-                _take_modules({name} if is_new else set())
+    def _function(self, key: str) -> Any:
+        module_name, name = self.entries[key]
+        if key in self.namesakes:
+            spec = spec_from_file_location(module_name, self.namesakes[key])
+            assert spec and spec.loader
+            module = module_from_spec(spec)
+            spec.loader.exec_module(module)
+        else:
+            module = importlib.import_module(module_name)
+        return attrgetter(name)(module)
+
+    def _place(self, path: Path) -> str:
+        for place, name in self.outside.items():
+            if path.is_relative_to(place):
+                return f"{name}:{path.relative_to(place).as_posix()}"
+        return Path(os.path.relpath(path, self.roots[0])).as_posix()
+
+    def _check_all_are_hashed(self, executed: set[str], search_path: set[str]) -> None:
+        modules = {_file_of(module): name for name, module in list(sys.modules.items())}
+        # What was imported earlier from a folder that the code adds does not run again.
+        added = [Path(folder).resolve() for folder in sys.path if folder not in search_path]
+        reused = [file for file in modules if file and any(map(Path(file).is_relative_to, added))]
+        hashed = {path.resolve() for path in self.hashes}
+        for file in [*sorted(executed), *reused]:
+            if _is_users(Path(file)) and Path(file).resolve() not in hashed:
+                if file in executed and file in modules:
+                    del sys.modules[modules[file]]  # or the next attempt would not see it run
                 raise ModelError(
-                    f"{path.name} is imported by a computed name or through sys.path, so a change to it "
-                    "would go unseen. Import it by its name from the model's or the study's folder, or "
-                    "install it."
+                    f"{Path(file).name} is imported by a computed name or through sys.path, so a change to "
+                    "it would go unseen. Import it by its name, from the model's or the study's folder or "
+                    "from one on PYTHONPATH, or write its path in the code as one string."
                 )
 
 
 def is_library(module: str | None) -> bool:
     """Whether an imported module belongs to Python, or to an installed package."""
-    file = getattr(sys.modules.get(module or ""), "__dict__", {}).get("__file__")
-    return module in sys.builtin_module_names or (module != "__main__" and str(file).startswith(_LIBRARIES))
+    if module in sys.builtin_module_names:
+        return True
+    file = _file_of(sys.modules.get(module or ""))
+    return module != "__main__" and file is not None and is_installed(Path(file))
+
+
+def _is_users(file: Path) -> bool:
+    if is_installed(file) or _GENERATED.search(str(file)) or not file.is_file():
+        return False
+    from torch import hub
+
+    return not file.is_relative_to(hub.get_dir())
+
+
+def _file_of(module: Any) -> str | None:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return file if isinstance(file, str) else None
+
+
+@contextmanager
+def _files_that_run() -> Iterator[set[str]]:
+    """Collect the file of all code that Python executes, be it by import, runpy or a loader."""
+    _listen()
+    executed: set[str] = set()
+    _listeners.append(executed)
+    try:
+        yield executed
+    finally:
+        _listeners[:] = [other for other in _listeners if other is not executed]
+
+
+@cache
+def _listen() -> None:
+    """Add the hook once, since it cannot be removed."""
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec":
+            for executed in _listeners:
+                executed.add(getattr(arguments[0], "co_filename", ""))
+
+    sys.addaudithook(on_event)
+
+
+def _split(key: str, reference: str, base: Path) -> tuple[Path, str]:
+    if not (parts := re.fullmatch(r"(.+\.py):([\w.]+)", reference)):
+        raise ModelError(f'`{key}` must be a file and a name in it, as in "net.py:make", not {reference!r}.')
+    if not (file := (base / Path(parts[1]).expanduser()).resolve()).is_file():
+        raise ModelError(f"`{key}` names {file}, which does not exist.")
+    return file, parts[2]
+
+
+def _root_of(file: Path, base: Path) -> Path:
+    """Return the folder from which a file is imported."""
+    root = package_root(file)
+    is_relative = re.search(rb"(?m)^\s*from\s+\.", file.read_bytes())
+    if is_relative and root == file.parent and root.is_relative_to(base):
+        return base  # a package without __init__.py
+    return root
 
 
 def _take_modules(packages: set[str]) -> dict[str, Any]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
-
-
-def _attribute(module: str, name: str) -> Any:
-    found: Any = importlib.import_module(module)
-    for step in name.split("."):
-        found = getattr(found, step)
-    return found
-
-
-def _files_of(root: Path, steps: Sequence[str]) -> list[Path]:
-    """The files that importing a dotted name from `root` would run."""
-    stems = [root.joinpath(*steps[:end]) for end in range(1, len(steps) + 1)]
-    return [file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py")) if file.is_file()]
-
-
-def _imported(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
-    try:
-        tree = ast.parse(file.read_bytes(), file.name)
-    except (SyntaxError, ValueError) as error:
-        raise ModelError(f"{file.name} is not valid Python: {error}.") from error
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            package, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
-            for root in file.parents[level - 1 : level] if level else roots:
-                for alias in node.names:
-                    yield from _files_of(root, f"{package}.{alias.name}".strip(".").split("."))

@@ -1,0 +1,148 @@
+"""An edit to any file behind the user's network changes its key, and is what then runs."""
+
+import shutil
+import sys
+from contextlib import chdir
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from alignbase.compute.models.fingerprint import fingerprint
+from alignbase.compute.models.user_code import UserCode
+from alignbase.errors import ModelError
+
+HEADER = "import importlib, importlib.util, os, runpy\nfrom pathlib import Path\n"
+LOAD = """\
+def load(path):
+    spec = importlib.util.spec_from_file_location("loaded", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+"""
+# The file that holds VALUE, and the body of a function that gives it.
+WAYS = {
+    "PYTHONPATH": ("library/lab_act.py", "import lab_act; return lab_act.VALUE"),
+    "its package": ("library/lab_nets/act.py", "from lab_nets import act; return act.VALUE"),
+    "a namespace": ("library/lab_space/act.py", "import lab_space.act; return lab_space.act.VALUE"),
+    "a second import": ("library/lab_act.py", "from lab_nets.through import VALUE; return VALUE"),
+    "a registry": (
+        "library/lab_nets/act.py",
+        "from lab_nets import registry; return registry.get('act').VALUE",
+    ),
+    "an editable install": ("checkout/__init__.py", "import lab_editable; return lab_editable.VALUE"),
+    "a loader": ("study/parts/act.py", "return load(Path(__file__).parent / 'parts' / 'act.py').VALUE"),
+    "a folder above": ("other/act.py", "return load(f'{Path(__file__).parent}/../other/act.py').VALUE"),
+    "runpy": ("study/parts/act.py", "return runpy.run_path(os.path.join('parts', 'act.py'))['VALUE']"),
+    "exec": ("study/act.py", "exec(Path('act.py').read_text(), names := {}); return names['VALUE']"),
+}
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    write(tmp_path / "library/lab_nets/__init__.py", "")
+    write(tmp_path / "library/lab_nets/through.py", "from lab_act import VALUE")
+    write(
+        tmp_path / "library/lab_nets/registry.py",
+        "import importlib\ndef get(name): return importlib.import_module(f'lab_nets.{name}')",
+    )
+    monkeypatch.syspath_prepend(tmp_path / "library")
+
+    def find_spec(name, *_):  # as setuptools finds an editable install
+        return (
+            spec_from_file_location(name, tmp_path / "checkout/__init__.py")
+            if name == "lab_editable"
+            else None
+        )
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, SimpleNamespace(find_spec=find_spec)])
+    (tmp_path / "study").mkdir()
+    with chdir(tmp_path / "study"):
+        yield tmp_path
+
+
+def write_network(body):
+    write(Path("net.py"), f"{HEADER}{LOAD}def make(*arguments):\n    {body}\n")
+
+
+def key_and_value(*arguments, base=Path()):
+    code = UserCode.find({"module": "net.py:make"}, base, arguments)
+    with code.imported() as (functions, check):
+        value = functions["module"](*arguments)
+        check()
+    return code.sha256, value
+
+
+@pytest.mark.parametrize(("file", "body"), WAYS.values(), ids=list(WAYS))
+def test_an_edit_changes_the_key_and_the_result(project, file, body):
+    write_network(body)
+    write(project / file, "VALUE = 1")
+    key, value = key_and_value()
+    write(project / "library/unrelated.py", "")
+    assert (key_and_value(), value) == ((key, 1), 1)
+    write(project / file, "VALUE = 2")
+    new_key, new_value = key_and_value()
+    assert new_key != key and new_value == 2
+
+
+@pytest.mark.parametrize(("file", "body"), WAYS.values(), ids=list(WAYS))
+def test_an_edit_changes_the_fingerprint_of_a_function_that_has_not_run(project, file, body):
+    write_network(body)
+    exec(Path("net.py").read_text(), names := {"__name__": "net", "__file__": str(project / "study/net.py")})
+    write(project / file, "VALUE = 1")
+    before = fingerprint(names["make"])
+    assert fingerprint(names["make"]) == before
+    write(project / file, "VALUE = 2")
+    assert fingerprint(names["make"]) != before
+
+
+def test_a_file_among_the_arguments(project):
+    write_network("return load(arguments[0]).VALUE")
+    write(Path("act.py"), "VALUE = 1")
+    key, _ = key_and_value("act.py")
+    write(Path("act.py"), "VALUE = 2")
+    assert key_and_value("act.py")[0] != key
+
+
+def test_swapping_two_files_changes_the_key_and_moving_the_project_does_not(project):
+    write_network("import early.act, late.act; return early.act.VALUE - late.act.VALUE")
+    write(Path("early/act.py"), "VALUE = 1")
+    write(Path("late/act.py"), "VALUE = 2")
+    key, value = key_and_value()
+    assert key_and_value(base=shutil.copytree(".", project / "moved")) == (key, value)
+    write(Path("early/act.py"), "VALUE = 2")
+    write(Path("late/act.py"), "VALUE = 1")
+    swapped_key, swapped_value = key_and_value()
+    assert swapped_key != key and (value, swapped_value) == (-1, 1)
+
+
+def test_a_module_and_its_preprocessing_in_files_of_one_name(project):
+    write(Path("early/act.py"), "VALUE = 1")
+    write(Path("late/act.py"), "VALUE = 2")
+    code = UserCode.find({"module": "early/act.py:VALUE", "preprocess": "late/act.py:VALUE"}, Path())
+    with code.imported() as (functions, _):
+        assert functions == {"module": 1, "preprocess": 2}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "name = 'lab_act'; return load(f'../library/{name}.py').VALUE",
+        "return importlib.import_module('lab_' + 'act').VALUE",
+    ],
+)
+def test_a_computed_name_is_refused_each_time_and_the_remedy_works(project, body):
+    write_network(body)
+    write(project / "library/lab_act.py", "VALUE = 1")
+    for _ in range(2):
+        with pytest.raises(ModelError, match=r"lab_act\.py is imported by a computed name"):
+            key_and_value()
+    write_network(f"'../library/lab_act.py'; {body}")
+    assert key_and_value()[1] == 1
+    sys.modules.pop("lab_act", None)

@@ -1,17 +1,22 @@
 """Pictures, read as a person sees them."""
 
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, ImageSequence, TiffImagePlugin
 
 from alignbase.errors import InputError
 from alignbase.labelled.items import Stimulus
 
 # Pillow's other readers include one that runs Ghostscript.
 _FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
+_FAULTS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+# TIFF's tag NewSubfileType, and its bits for a page that only serves another.
+_SUBFILE_TYPE = 254
+_PREVIEW_OR_MASK = 0b101
 
 
 def read_image(source: Path | BinaryIO) -> Image.Image:
@@ -19,6 +24,7 @@ def read_image(source: Path | BinaryIO) -> Image.Image:
     name = source if isinstance(source, Path) else "The picture"
     try:
         with Image.open(source, formats=_FORMATS) as stored:
+            _check_still(name, stored)
             # Pillow widens 16-bit PGM to mode I, which otherwise has no fixed white.
             sixteen_bit = stored.mode.startswith("I;16") or (stored.mode, stored.format) == ("I", "PPM")
             image = ImageOps.exif_transpose(stored)
@@ -31,8 +37,29 @@ def read_image(source: Path | BinaryIO) -> Image.Image:
         return canvas
     except Image.UnidentifiedImageError:
         raise InputError(f"{name} is not a picture in one of these formats: {', '.join(_FORMATS)}") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except _FAULTS as error:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def check_still(path: Path) -> None:
+    """Refuse a file of several frames, without decoding it. Other faults show when it is read."""
+    with suppress(*_FAULTS), Image.open(path, formats=_FORMATS) as stored:
+        _check_still(path, stored)
+
+
+def _check_still(name: Path | str, stored: Image.Image) -> None:
+    # A camera's MPO is a JPEG with previews or a depth map behind it.
+    if stored.format == "MPO" or not getattr(stored, "is_animated", False):
+        return
+    if isinstance(stored, TiffImagePlugin.TiffImageFile):
+        kinds = [page.tag_v2.get(_SUBFILE_TYPE, 0) for page in ImageSequence.Iterator(stored)]  # type: ignore[attr-defined]
+        stored.seek(0)
+        if all(kind & _PREVIEW_OR_MASK for kind in kinds[1:]):
+            return
+    raise InputError(
+        f"{name} has several frames or pages, and a model sees one picture. Save the one that you mean. To "
+        "average over frames, save each as a picture and give them all the same item."
+    )
 
 
 def picture_of(stimulus: Stimulus) -> Image.Image:

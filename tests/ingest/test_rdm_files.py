@@ -186,7 +186,7 @@ def changed(row, column, value):
         (1 - SQUARE / 10, "similarity matrix"),
         (changed(3, 1, 9), "not symmetric: '007' and 'b'"),
         (changed(3, 4, np.nan), "not symmetric: 'b' and 'null'"),
-        (np.triu(SQUARE), "not symmetric: 'NA' and '007'"),
+        (np.triu(SQUARE, -1), "not symmetric: 'NA' and 'café'"),
         (changed(2, 4, np.inf), "'café' and 'null' is infinite"),
         (PAIRS * np.nan, "only NaN"),
         (SQUARE[:4, :4], "shape 4 × 4"),

@@ -118,7 +118,8 @@ def _ratings(
     categories: Sequence[str],
 ) -> Hashed:
     path = context.files.locate_one(pattern)
-    rows, left_out = read_ratings(path, vocabulary, objects, categories)
+    assert context.spec.audit is not None
+    rows, left_out = read_ratings(path, vocabulary, objects, categories, context.spec.audit.missing)
     others = f", leaving out {listing(left_out, 5)}, which the audit does not use" * bool(left_out)
     context.say(
         f"  Ratings: {len(rows):,} judgements on {rows['category', 'axis'].n_unique():,} axes{others}"

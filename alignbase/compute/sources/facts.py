@@ -1,7 +1,6 @@
 """The study's table of facts about the items: the models, subsets and folds that are made of it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from alignbase.compute.engine.arguments import Hashed
@@ -13,7 +12,7 @@ from alignbase.hashing import hash_value
 from alignbase.ingest.labels import absent
 from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.target_spec import TargetSpec
-from alignbase.ingest.tables.item_facts import ItemFacts, read_item_facts
+from alignbase.ingest.tables.item_facts import read_item_facts
 from alignbase.labelled.folds import make_folds
 from alignbase.labelled.items import canonical_order, positions
 
@@ -21,22 +20,18 @@ _VERSION = 1
 
 
 class StudyFacts:
-    """Reads the table when it is first needed."""
+    """Reads the table at once, so that a wrong file or column shows even before anything draws on it."""
 
     def __init__(self, context: RunContext) -> None:
+        spec = context.spec
         self._context = context
-
-    @cached_property
-    def _table(self) -> ItemFacts:
-        spec = self._context.spec
-        assert spec.items is not None
-        columns = [
-            *(column for model in spec.models.values() for column in model.columns),
-            *(column for target in spec.targets for column in target.subset if column != "item"),
-            *spec.items.categorical,
-            *spec.items.continuous,
-        ]
-        return read_item_facts(self._context.files.locate_one(spec.items.file), spec.items, columns)
+        if spec.items:
+            columns = [
+                *(column for model in spec.models.values() for column in model.columns),
+                *(column for target in spec.targets for column in target.subset if column != "item"),
+                *spec.items.described_columns,
+            ]
+            self._table = read_item_facts(context.files.locate_one(spec.items.file), spec.items, columns)
 
     def model_job(self, model: ModelSpec, items: Sequence[str]) -> Job:
         """Return the job that stores a model's columns, for those of the study's `items` that have them."""
@@ -69,7 +64,8 @@ class StudyFacts:
         if spec.items and (columns := spec.encoding.columns):
             path = self._context.files.locate_one(spec.items.file)
             as_names = spec.items.model_copy(update={"categorical": columns, "continuous": ()})
-            table, file = read_item_facts(path, as_names, columns), shown_path(path, spec.items.file)
+            table = read_item_facts(path, as_names, columns)
+            file = shown_path(path, spec.items.file)
             given |= {key: table.labels(items, name) for key, name in given.items() if isinstance(name, str)}
         try:
             folds = make_folds(items, **given, seed=spec.seed)

@@ -20,7 +20,7 @@ from alignbase.ingest.tables.triplet_tables import read_triplets
 from alignbase.labelled.items import canonical_order, item_key
 from alignbase.labelled.triplets import Triplets, TripletTask
 
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class StoredTriplets:
 def read_triplet_target(context: RunContext, spec: TargetSpec, labels: Labels) -> StoredTriplets | None:
     """Store a target's choices. None in a dry run that has not read them yet."""
     files, (items, inputs) = context.files.inputs(spec.triplets), listed_items(context, spec)
-    options = {"key": spec.key, "task": spec.task, "columns": spec.columns}
+    options = {"key": spec.key, "task": spec.task, "columns": spec.columns, "missing": spec.missing}
     parameters = options | {"names": distinct_names(list(files)), "exclude": spec.exclude_participants}
     parameters["formats"] = [path.suffix.lower() for path in files]
     inputs |= {f"file {number}": each for number, each in enumerate(files.values(), 1)}
@@ -64,11 +64,10 @@ def read_triplet_target(context: RunContext, spec: TargetSpec, labels: Labels) -
     context.rows.add(
         "arrays", job_key=job.key, kind="triplets", artifact=finished.sha256("triplets"), **labels
     )
-    context.say(
-        f"  {spec.name}: {facts['n_choices']:,} {facts['task']} choices among {len(labelled):,} items"
-        + f", without {facts['n_left_out']:,} that have no answer or one item twice"
-        * bool(facts["n_left_out"])
-    )
+    summary = f"  {spec.name}: {facts['n_choices']:,} {facts['task']} choices among {len(labelled):,} items"
+    if facts["n_left_out"]:
+        summary += f", without {facts['n_left_out']:,} rows that have no items, no answer or one item twice"
+    context.say(summary)
     content = finished.input("triplets")
     return StoredTriplets(labels, content, facts["task"], labelled, labelled, facts["n_participants"])
 

@@ -22,7 +22,7 @@ from alignbase.ingest.meshes.mesh_files import check_size, read_mesh
 from alignbase.ingest.study.audit_settings import AuditSettings
 from alignbase.labelled.items import Stimulus
 
-_READ_VIEWS_VERSION = 1
+_READ_VIEWS_VERSION = 2
 # For estimates: the views of a mesh, and about the texts of the paper's vocabulary.
 _VIEWS, _TEXTS = 8, 400
 

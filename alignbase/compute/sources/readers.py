@@ -26,7 +26,7 @@ from alignbase.ingest.tables.pair_lists import PairRatings, read_pair_lists
 from alignbase.ingest.tables.text_tables import read_labels
 from alignbase.labelled.wide import take_rows
 
-_VERSION = 5
+_VERSION = 6
 
 
 def listed_items(
@@ -56,7 +56,8 @@ def reading_jobs(context: RunContext, spec: ModelSpec | TargetSpec, words: Seque
     """Return the one job for a model's or a target's files. `words` are looked up in a word-vector file."""
     kind = "rdms" if spec.rdms else "embeddings"
     files, (items, inputs) = context.files.inputs(getattr(spec, kind)), listed_items(context, spec)
-    parameters = {key: getattr(spec, key) for key in ("key", "axes", *("values", "order") * bool(spec.rdms))}
+    keys = ("key", "axes", "values", "order", "missing") if spec.rdms else ("key", "axes")
+    parameters = {key: getattr(spec, key) for key in keys}
     parameters["shared"] = context.spec.shared_items
     arguments = parameters | {"items": items}
     if words and kind == "embeddings" and any(map(is_word_vectors, files)):
@@ -116,7 +117,7 @@ def kept_participants(job: Job, names: Sequence[str]) -> tuple[list[int], Output
 def _rdms(job: Job, paths: list[Path], spill: Path) -> Written:
     given = job.parameters
     if "pooling" in given and not given["axes"]:
-        options = {name: job.payload[name] for name in ("items", "key", "values")}
+        options = {name: job.payload[name] for name in ("items", "key", "values", "order", "missing")}
         if ratings := read_pair_lists(paths, **options, columns=given.get("columns")):
             return _rated_pairs(job, ratings)
     rdms = read_rdms(paths, **job.payload, spill=spill)
@@ -144,7 +145,9 @@ def _rated_pairs(job: Job, ratings: PairRatings) -> Written:
     else:
         rdms = ready_to_pool(str(ratings.path), ratings.rdms(), pooling, job.parameters["allow_identical"])
     facts = pl.DataFrame({"n_self_pairs": [ratings.n_self_pairs], "averaged": averaged})
-    return {**outputs, **array_outputs(rdms), "ratings": ratings.rows, "pair_list": facts}
+    outputs |= {"ratings": ratings.rows, "pair_list": facts}
+    outputs["left_out"] = pl.DataFrame({"n_rows": [ratings.n_unanswered]})
+    return {**outputs, **array_outputs(rdms)}
 
 
 def _embeddings(job: Job, paths: list[Path]) -> Written:

@@ -12,6 +12,7 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.files import DATA_PREFIX, shown_path
 from alignbase.errors import InputError
 from alignbase.hashing import hash_value
+from alignbase.ingest.images import check_still
 from alignbase.ingest.tables.stimuli import read_stimuli, word_stimuli
 from alignbase.labelled.items import Stimulus, StimulusKind, item_key, short_forms
 
@@ -47,7 +48,11 @@ def load_stimuli(context: RunContext, name: str, pattern: str, columns: Mapping[
 
     path = context.files.locate_one(pattern)
     locate = in_public_data if pattern.startswith(DATA_PREFIX) else None
-    return _stored(context, name, read_stimuli(path, columns, locate=locate), shown_path(path, pattern))
+    stimuli = read_stimuli(path, columns, locate=locate)
+    # Here, and not only when a model runs, so that no stored vector of a first frame is used again.
+    for picture in dict.fromkeys(stimulus.image for stimulus in stimuli if stimulus.image):
+        check_still(picture)
+    return _stored(context, name, stimuli, shown_path(path, pattern))
 
 
 def target_words(context: RunContext, name: str, target: str, items: Sequence[str]) -> Stimuli:

@@ -40,6 +40,8 @@ def read_target(
     finished = without_excluded(context, spec, finished)
     if spec.rdms:
         stored = register(context, _labels(spec), RDMs, finished)
+        if spec.allow_identical and len(stored.names) == 1 and not spec.exclude_participants:
+            raise InputError(f"Target {spec.name!r} has one RDM, so `allow_identical` has no effect on it.")
         context.say(f"  {_title(spec)}: {stored}{_listed(context, finished[0])}")
         described = {"n_participants": len(stored.names), "detail": spec.made_with, **selection(spec)}
         context.rows.add("targets", **_labels(spec), kind="rdms", **described)
@@ -89,16 +91,17 @@ def _listed(context: RunContext, read: Finished) -> str:
     """Word what was done with a list of pairs, as in " (998 pairs from 999 ratings)"."""
     if "ratings" not in read.outputs:
         return ""
-    rows, (n_self, averaged) = (
-        context.scheduler.read(read, "ratings"),
-        context.scheduler.read(read, "pair_list").row(0),
-    )
-    return (
-        f" ({rows['pair'].n_unique():,} pairs from {rows['count'].sum():,} ratings"
-        + f", averaged over {rows['participant'].n_unique():,} people who rated different pairs" * averaged
-        + f", without {n_self:,} of an item with itself" * bool(n_self)
-        + ")"
-    )
+    rows = context.scheduler.read(read, "ratings")
+    n_self, is_averaged = context.scheduler.read(read, "pair_list").row(0)
+    n_unanswered = context.scheduler.read(read, "left_out").item()
+    parts = [f"{rows['pair'].n_unique():,} pairs from {rows['count'].sum():,} ratings"]
+    if is_averaged:
+        parts.append(f"averaged over {rows['participant'].n_unique():,} people who rated different pairs")
+    if n_self:
+        parts.append(f"without {n_self:,} of an item with itself")
+    if n_unanswered:
+        parts.append(f"without {n_unanswered:,} rows that have no items or no answer")
+    return f" ({', '.join(parts)})"
 
 
 def _responses(

@@ -13,9 +13,10 @@ from alignbase.ingest.arrays.item_files import read_item_files
 from alignbase.ingest.arrays.matrices import Matrix, read_each, split_matrices
 from alignbase.ingest.arrays.variables import select
 from alignbase.ingest.arrays.word_vectors import is_word_vectors, read_word_vectors
-from alignbase.ingest.labels import common_items
+from alignbase.ingest.labels import absent, common_items
 from alignbase.ingest.tables.layouts import table_of_features
 from alignbase.labelled.arrays import Embeddings, Stack
+from alignbase.labelled.items import short_forms
 
 
 def read_embeddings(
@@ -29,15 +30,15 @@ def read_embeddings(
 ) -> Embeddings:
     """Read every layer that `key` selects in each file, with the items in the first file's order.
 
-    `items` labels the rows of files that carry no labels. From a GloVe or word2vec file only the `wanted`
-    words (or else `items`) are kept, less those that it lacks; other files are read whole. Files must have
-    the same items, unless `shared` asks for those that they share. Files whose names differ only in a
+    `items` labels the rows of files that carry no labels. From a GloVe or word2vec file only the words that
+    are `wanted` and in `items` are kept, less those that it lacks; other files are read whole. Files must
+    have the same items, unless `shared` asks for those that they share. Files whose names differ only in a
     number are taken in its order. Files that hold one item each are stacked.
     """
 
     def read(path: Path) -> list[Matrix]:
         if is_word_vectors(path):
-            return [Matrix("", str(path), *read_word_vectors(path, items if wanted is None else wanted, key))]
+            return [_word_vectors(path, items, wanted, key, axes)]
         if path.suffix.lower() in SUFFIXES:
             found = select(path, open_tree(path), key, items, "embeddings")
         else:
@@ -48,6 +49,26 @@ def read_embeddings(
     for each in matrices:
         check_finite(each.where, each.items, each.values)
     return aligned(matrices, shared, "layer")
+
+
+def _word_vectors(
+    path: Path,
+    items: Sequence[str] | None,
+    wanted: Sequence[str] | None,
+    key: Sequence[str],
+    axes: Sequence[str],
+) -> Matrix:
+    if axes and list(axes) != ["item", "feature"]:
+        raise InputError(f"{path} has a word and its vector on each line, so `axes` cannot be {list(axes)}.")
+    words = items if wanted is None else wanted
+    if items is not None and wanted is not None:
+        unlisted = set(absent(wanted, items))
+        words = [word for word in wanted if word not in unlisted]
+        if not words:
+            raise InputError(f"`items` for {path} has none of the study's items, such as {wanted[0]!r}.")
+    if words is not None:
+        words = [short_forms(word)[-1] for word in words]
+    return Matrix("", str(path), *read_word_vectors(path, words, key))
 
 
 def aligned(matrices: Sequence[Matrix], shared: bool, axis: Stack) -> Embeddings:

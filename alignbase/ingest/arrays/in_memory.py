@@ -13,8 +13,9 @@ from alignbase.ingest.arrays.array_files import Array
 from alignbase.ingest.arrays.axes import STACKS, Kind, axes_problem, axis_named
 from alignbase.ingest.arrays.embeddings import aligned, check_finite
 from alignbase.ingest.arrays.matrices import Matrix, split_matrices
-from alignbase.ingest.arrays.rdms import Order, Values, condensed
+from alignbase.ingest.arrays.rdms import Order, Values, check_order_applies, condensed
 from alignbase.ingest.arrays.variables import Variables
+from alignbase.ingest.missing_codes import MissingCodes
 from alignbase.labelled.arrays import Embeddings, RDMs
 
 _ARGUMENT = Path("The array")  # what messages name in place of a file
@@ -28,6 +29,7 @@ def as_rdms(
     axes: Sequence[str] = (),
     values: Values | None = None,
     order: Order | None = None,
+    missing: float | Sequence[float] | None = None,
 ) -> RDMs:
     """Label one RDM or a stack of them, and check it as a file would be checked.
 
@@ -45,6 +47,8 @@ def as_rdms(
         By default dissimilarities, and values that behave as similarities are refused.
     order : {"upper", "lower"}, optional
         The triangle that condensed values are taken from. By default SciPy's, the upper.
+    missing : float or sequence of float, optional
+        The codes for no answer. Other values that look like such codes are refused, unless this is empty.
 
     Returns
     -------
@@ -54,7 +58,10 @@ def as_rdms(
     for option, given, known in (("values", values, get_args(Values)), ("order", order, get_args(Order))):
         if given is not None and (not isinstance(given, str) or given not in known):
             raise InputError(f"`{option}` must be one of {listing(known)}.")
-    matrices = _matrices([array], items, names, axes, "rdms")
+    codes = MissingCodes(None if missing is None else np.ravel(missing).tolist())
+    matrices = _matrices([array], items, names, axes, "rdms", codes)
+    codes.check()
+    check_order_applies(str(_ARGUMENT), order, matrices[0].is_condensed)
     if matrices[0].times is not None:
         raise InputError("RDMs over time go in a study, as a target. Here, give those of one time point.")
     pairs = np.stack([condensed(each, values, order) for each in matrices])
@@ -111,6 +118,7 @@ def _matrices(
     names: Iterable[str] | None,
     axes: Sequence[str],
     kind: Kind,
+    codes: MissingCodes | None = None,
 ) -> list[Matrix]:
     if problem := axes_problem(axes, kind):
         raise InputError(f"{problem[0].upper()}{problem[1:]}.")
@@ -120,7 +128,9 @@ def _matrices(
     for number, array in enumerate(arrays, 1):
         beside = {name: _array(each) for name, each in getattr(array, "coords", {}).items()}
         found = Variables({"" if alone else str(number): _array(array)}, labels, beside=beside)
-        matrices += split_matrices(_ARGUMENT, found, None, axes if alone else axes[1:], kind, alone)
+        matrices += split_matrices(
+            _ARGUMENT, found, None, axes if alone else axes[1:], kind, alone, codes=codes
+        )
     names = list(map(str, range(1, len(matrices) + 1) if names is None else names))
     if len(names) != len(matrices):
         raise InputError(f"There are {len(names)} names for {len(matrices)} matrices.")

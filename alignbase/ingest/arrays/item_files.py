@@ -85,7 +85,7 @@ def _described(arrays: dict[str, Array]) -> str:
 
 def _stack(files: dict[Path, dict[str, Array]], name: str) -> np.ndarray:
     """Fill one matrix row by row, as float64 only if some file has that."""
-    stack = np.empty((len(files), next(iter(files.values()))[name].size), dtype=np.float32)
+    stack = np.zeros((len(files), next(iter(files.values()))[name].size), dtype=np.float32)
     for row, (path, arrays) in enumerate(files.items()):
         values = arrays[name].load(path).ravel()
         stack = stack.astype(np.result_type(stack, values), copy=False)

@@ -15,6 +15,7 @@ from alignbase.ingest.arrays.axes import AXES, STACKS, Kind, axes_in_file, axis_
 from alignbase.ingest.arrays.variables import Variables, check_one_kind, named_positions
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size, distinct_names, in_series
 from alignbase.ingest.labels import PAIR_LIST, check_item_count, row_labels
+from alignbase.ingest.missing_codes import MissingCodes
 from alignbase.ingest.tables.spreadsheets import as_text
 
 
@@ -31,6 +32,11 @@ class Matrix:
     items: tuple[str, ...]
     values: Any
     times: np.ndarray | None = None
+
+    @property
+    def is_condensed(self) -> bool:
+        """Whether an RDM is a vector of pairs."""
+        return bool(self.values.ndim == (1 if self.times is None else 2))
 
 
 def read_each(paths: Sequence[Path], read: Callable[[Path], list[Matrix]]) -> list[Matrix]:
@@ -61,10 +67,11 @@ def split_matrices(
     kind: Kind,
     alone: bool,
     keep_runs: bool = False,
+    codes: MissingCodes | None = None,
 ) -> list[Matrix]:
     """Load one matrix for each participant or layer. `alone` is true of an only file.
 
-    Runs are averaged or, with `keep_runs`, become trials.
+    Runs are averaged or, with `keep_runs`, become trials. Before that, `codes` blanks and tallies RDMs.
     """
     join: Callable[[Any], np.ndarray] = np.concatenate if keep_runs and "run" in axes else _mean
     arrays = found.arrays.values()
@@ -86,7 +93,7 @@ def split_matrices(
         named = stated or found.axes or guess_axes(path, where, array, len(labels), kind, several)
         values = _arranged(path, where, array, _fitted(where, array, named, several), len(labels))
         # Runs that stand alone may have names for `key` to choose among, so they are averaged below.
-        part = list(values[0]) if only_runs else list(map(join, values))
+        part = list(values[0][:, None]) if only_runs else list(values)
         if len(part) > 1 and (several or not (alone or only_runs)):
             _check_stack_is_named(where, stated)
         if (
@@ -107,7 +114,11 @@ def split_matrices(
     names, matrices = found.names or names, []
     for place in chosen:
         where = f"{path}, {names[place] or place + 1!r}" if len(stack) > 1 or names[place] else str(path)
-        matrices.append(Matrix(names[place], where, label_lists[place % len(label_lists)], stack[place]))
+        runs = stack[place]
+        if codes is not None:
+            runs = codes.blanked(runs)
+            codes.tally(where, runs, is_square=runs.ndim - ("time" in named) == 3)
+        matrices.append(Matrix(names[place], where, label_lists[place % len(label_lists)], join(runs)))
     if only_runs:
         if len({(each.items, each.values.shape) for each in matrices}) > 1:
             raise InputError(f"{path}: runs are averaged, so they need one shape and one order of items.")

@@ -14,6 +14,7 @@ from alignbase.ingest.arrays.matrices import Matrix, read_each, split_matrices
 from alignbase.ingest.arrays.triangles import check_dissimilarities, check_order
 from alignbase.ingest.arrays.variables import select
 from alignbase.ingest.labels import check_item_count, common_items
+from alignbase.ingest.missing_codes import Missing, MissingCodes
 from alignbase.ingest.tables.layouts import table_of_rdms
 from alignbase.ingest.tables.pair_lists import read_pair_lists
 from alignbase.ingest.timing import Timing, check_same_times
@@ -35,6 +36,7 @@ def read_rdms(
     axes: Sequence[str] = (),
     values: Values | None = None,
     order: Order | None = None,
+    missing: Missing = None,
     shared: bool = False,
     timing: Timing | None = None,
     spill: Path | None = None,
@@ -44,10 +46,14 @@ def read_rdms(
     `items` labels the rows of files that carry no labels. RDMs must have the same items, unless `shared`
     asks for those that they share. Files whose names differ only in a number are taken in its order.
     Only with a `timing` may they be movies. Lists of pairs give an RDM for each file or participant. Large
-    RDMs are kept in the folder `spill`, if there is one.
+    RDMs are kept in the folder `spill`, if there is one. `missing` has the codes for no answer.
     """
-    if not axes and (listed := read_pair_lists(paths, items=items, key=key, values=values)):
+    if not axes and (
+        listed := read_pair_lists(paths, items=items, key=key, values=values, order=order, missing=missing)
+    ):
         return listed.rdms()
+    codes = MissingCodes(missing)
+    is_condensed: list[bool] = []
 
     def read(path: Path) -> list[Matrix]:
         if path.suffix.lower() in SUFFIXES:
@@ -55,12 +61,15 @@ def read_rdms(
             # Beside a movie, as beside responses, a vector called times is no data.
             found = select(path, tree, key, items, "responses" if "time" in axes else "rdms")
         else:
-            found = table_of_rdms(path, key, items, axes)
-        matrices = split_matrices(path, found, items, axes, "rdms", len(paths) == 1)
+            found = table_of_rdms(path, key, items, axes, codes.texts)
+        matrices = split_matrices(path, found, items, axes, "rdms", len(paths) == 1, codes=codes)
+        is_condensed.extend(matrix.is_condensed for matrix in matrices)
         frames = (_frames(each, values, order, timing) for each in matrices)
         return [replace(x, values=stack_rows(x.values, len(x.values), spill)) for x in frames]
 
     rdms = read_each(paths, read)
+    codes.check()
+    check_order_applies(str(paths[0]), order, any(is_condensed))
     kept = common_items([(each.where, each.items) for each in rdms], shared)
     rows = (RDMs(x.items, [""] * len(x.values), x.values).select(kept).values for x in rdms)
     names, times = [each.name for each in rdms], [(x.where, x.times) for x in rdms if x.times is not None]
@@ -72,6 +81,14 @@ def read_rdms(
         raise InputError(f"{times[0][0]} has RDMs over time, but {still.where} does not.")
     check_same_times(times)
     return RDMMovies(kept, names, times[0][1], np.array(list(rows)))
+
+
+def check_order_applies(where: str, order: Order | None, is_condensed: bool) -> None:
+    if order and not is_condensed:
+        raise InputError(
+            f"{where} is square, and `order` has no effect on it. Leave `order` out: whichever triangle "
+            "holds the values is read."
+        )
 
 
 def _frames(rdm: Matrix, values: Values | None, order: Order | None, timing: Timing | None) -> Matrix:
@@ -133,6 +150,13 @@ def condensed(rdm: Matrix, values: Values | None, order: Order | None) -> np.nda
     return pairs
 
 
+def _is_unfilled(triangle: np.ndarray, other: np.ndarray) -> bool:
+    """Whether a triangle is blank, or is constant while the other varies, as after numpy.triu."""
+    if np.isnan(triangle).all():
+        return True
+    return bool((triangle == triangle[0]).all() and np.fmin.reduce(other) < np.fmax.reduce(other))
+
+
 def _pairs(where: str, matrix: np.ndarray, items: Sequence[str]) -> np.ndarray:
     """Return the values above the diagonal, which must be finite and mirror those below it."""
     size = len(items)
@@ -141,8 +165,10 @@ def _pairs(where: str, matrix: np.ndarray, items: Sequence[str]) -> np.ndarray:
     else:
         above = ~np.tri(size, dtype=bool)
         upper, lower = (half[above].astype(np.float64, copy=False) for half in (matrix, matrix.T))
-        if np.isnan(upper).all() or np.isnan(lower).all():  # one triangle was left blank
-            upper = lower = np.fmax(upper, lower)
+        if _is_unfilled(lower, upper):
+            lower = upper
+        elif _is_unfilled(upper, lower):
+            upper = lower
 
     def pair(faults: np.ndarray) -> tuple[str, int]:
         index = int(faults.argmax())

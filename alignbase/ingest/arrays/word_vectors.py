@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from alignbase.errors import InputError, listing
-from alignbase.ingest.arrays.variables import matching
+from alignbase.ingest.arrays.variables import matching, named_positions
 from alignbase.ingest.files import reading
 from alignbase.ingest.labels import check_item_count, checked_labels
 from alignbase.ingest.tables.numeric_tables import is_number
@@ -109,6 +109,7 @@ def _has_count_line(top: Sequence[str]) -> bool:
 def _open(path: Path, key: Sequence[str]) -> Iterator[IO[str]]:
     """Bytes that are not UTF-8 are replaced: word2vec cuts long words in the middle of a character."""
     if path.suffix.lower() != ".zip":
+        named_positions(path, None, 1, key)
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as stream:
             yield stream

@@ -5,6 +5,7 @@ from pydantic import Field
 from alignbase.ingest.arrays.axes import Kind, axes_problem
 from alignbase.ingest.arrays.rdms import Order, Values
 from alignbase.ingest.study.fields import (
+    Codes,
     Files,
     OneOrMore,
     Table,
@@ -20,6 +21,9 @@ class ArrayFiles(Table):
     values: Values | None = Field(None, description="What `rdms` hold. Default: dissimilarities, checked.")
     order: Order | None = Field(
         None, description="The triangle in condensed `rdms`. Default: upper, checked."
+    )
+    missing: Codes | None = Field(
+        None, description="What stands for no answer in `rdms` or `triplets`. Default: a blank, checked."
     )
     standardize: bool | None = Field(None, description="Z-score each feature. Default: as the study says.")
 

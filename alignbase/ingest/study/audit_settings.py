@@ -4,6 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from alignbase.ingest.study.fields import Codes, refuse
+
 Direction = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 
 
@@ -27,6 +29,9 @@ class AuditSettings(BaseModel):
     )
     ratings: str | None = Field(
         None, description="A table of people's scores for objects on axes, or of their choices between two."
+    )
+    missing: Codes | None = Field(
+        None, description="What stands for no answer in `ratings`. Default: a blank, checked."
     )
     objects_per_category: int = Field(
         500, ge=1, le=20_000, description="A larger category is sampled down to this, with the study's seed."
@@ -52,6 +57,12 @@ class AuditSettings(BaseModel):
     def _consistent(self) -> Self:
         if self.meshes is not None and self.views is not None:
             raise ValueError("give `meshes` or `views`, not both")
+        if not self.ratings:
+            refuse(self, {"missing"}, "an audit without `ratings`")
+        if self.meshes is None:
+            refuse(self, {"up", "front", "image_size"}, "an audit without `meshes` to render")
+        if self.meshes is None and self.views is None:
+            refuse(self, {"skip_unreadable"}, "an audit without `meshes` or `views`")
         if self.front and self.up and self.front[1] == self.up[1]:
             raise ValueError(f"`front` ({self.front}) must be at a right angle to `up` ({self.up})")
         return self

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model
 from alignbase.ingest.brain.participants import Pooling as ParticipantPooling
 from alignbase.ingest.study.fields import (
     OR_ONE,
+    Codes,
     Distance,
     EncodingMeasure,
     Facts,
@@ -26,6 +27,18 @@ class ItemsSpec(Table):
     column: str = Field("item", min_length=1, description="The header of the items' labels.")
     categorical: OneOrMore = Field((), description="Columns whose numbers are codes for categories.")
     continuous: OneOrMore = Field((), description="Columns whose small whole numbers are amounts.")
+    missing: dict[Name, Codes] | Codes | None = Field(
+        None, description="What stands for no value, in all columns or by column. Default: a blank, checked."
+    )
+
+    @property
+    def described_columns(self) -> list[str]:
+        """The columns that its keys name."""
+        with_codes = list(self.missing) if isinstance(self.missing, dict) else []
+        return [*self.categorical, *self.continuous, *with_codes]
+
+    def missing_in(self, column: str) -> Codes | None:
+        return self.missing.get(column) if isinstance(self.missing, dict) else self.missing
 
     @model_validator(mode="after")
     def _one_kind_each(self) -> Self:

@@ -96,6 +96,8 @@ class TargetSpec(ArrayFiles, RecordingSettings):
             refuse(self, unused, "`triplets`")
         else:
             refuse(self, {"task"}, "anything but `triplets`")
+        if not (self.rdms or self.triplets):
+            refuse(self, {"missing"}, "anything but `rdms` and `triplets`")
         if self.model or (self.rdms and self.axes):
             refuse(self, {"columns"}, "a `model` target, or `rdms` with `axes`")
         if self.responses:

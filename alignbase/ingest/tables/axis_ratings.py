@@ -7,6 +7,7 @@ import polars as pl
 
 from alignbase.errors import ColumnsError, InputError, listing
 from alignbase.ingest.meshes.collection import category_name
+from alignbase.ingest.missing_codes import Missing, MissingCodes
 from alignbase.ingest.tables.long_tables import LongTable, open_long_table, words
 from alignbase.ingest.tables.vocabulary import Axis, Vocabulary
 from alignbase.labelled.items import item_key
@@ -21,7 +22,11 @@ _HEADINGS = {
 
 
 def read_ratings(
-    path: Path, vocabulary: Vocabulary, objects: Mapping[str, Sequence[str]], categories: Sequence[str] = ()
+    path: Path,
+    vocabulary: Vocabulary,
+    objects: Mapping[str, Sequence[str]],
+    categories: Sequence[str] = (),
+    missing: Missing = None,
 ) -> tuple[pl.DataFrame, list[str]]:
     """Return the judgements of the audit's `objects`, and the rated objects that are not among them.
 
@@ -29,10 +34,15 @@ def read_ratings(
     was chosen over. Both point to the axis's positive pole. `categories` are the collection's others.
     """
     table = open_long_table(path, (), _header_at)
-    rows = table.read(places := _places(table), optional=["rating"])
+    places = _places(table)
     sides = [name for name in ("object", "other") if name in places]
+    codes = MissingCodes(missing)
+    answer = "rating" if "rating" in places else "object"
+    rows, _ = table.read(places, ["axis", *sides], answer, codes, is_choice="other" in places)
     if "rating" in places:
-        rows = rows.with_columns(rating=table.numbers(rows, "rating")).drop_nulls("rating")
+        rows = rows.with_columns(rating=table.numbers(rows, "rating"))
+        codes.tally(str(path), rows["rating"].to_numpy())
+        codes.check()
     if "participant" not in places:
         rows = rows.with_columns(participant=pl.lit(""))
     if "category" not in places:

@@ -10,9 +10,10 @@ import numpy as np
 
 from alignbase.errors import InputError, listing
 from alignbase.ingest.labels import absent, checked_labels
+from alignbase.ingest.missing_codes import MissingCodes
 from alignbase.ingest.study.claims import ItemsSpec
 from alignbase.ingest.study.fields import Fact
-from alignbase.ingest.tables.numeric_tables import Numbers, is_number
+from alignbase.ingest.tables.numeric_tables import Numbers, as_number, is_number
 from alignbase.ingest.tables.text_tables import Row, read_table
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.items import MIN_ITEMS, candidates, item_key, positions
@@ -68,6 +69,7 @@ class ItemFacts:
             )
         parts = []
         for name in columns:
+            self._check_codes(name)
             values = [self.columns[name][row] for row in rows]
             if self._is_categorical(name):
                 kinds = sorted(set(values), key=str)
@@ -79,6 +81,16 @@ class ItemFacts:
                 amounts = np.array(values, dtype=float)[:, None]
                 parts.append(amounts / (2 * amounts.std() or 1) if rescale and len(columns) > 1 else amounts)
         return Embeddings([self.items[row] for row in rows], ["columns"], [np.hstack(parts).astype(float)])
+
+    def _check_codes(self, column: str) -> None:
+        codes = MissingCodes(self.spec.missing_in(column))
+        where = f"{self.path}, under `[items]`: the column {column!r}"
+        values = [value for value in self.columns[column] if value is not None]
+        if any(isinstance(value, str) for value in values):
+            codes.check_labels(where, map(str, set(values)))
+        else:
+            codes.tally(where, np.array(values))
+            codes.check()
 
     def _is_categorical(self, column: str) -> bool:
         counts = Counter(value for value in self.columns[column] if value is not None)
@@ -110,15 +122,12 @@ def _key(cell: str, is_category: bool = False) -> float | str:
     """
     if is_category and re.fullmatch(r"\d+[.,]\d*[1-9]\d*", cell):
         return cell.replace(",", ".")
-    return (
-        float(cell.replace(",", ".").replace("−", "-"))
-        if is_number(cell)
-        else _TRUTH.get(item_key(cell), item_key(cell))
-    )
+    return as_number(cell) if is_number(cell) else _TRUTH.get(item_key(cell), item_key(cell))
 
 
 def _values(path: Path, spec: ItemsSpec, column: str, rows: Sequence[Row]) -> list[Value]:
-    filled = [row for row in rows if row[column].lower() not in _MISSING]
+    codes = MissingCodes(spec.missing_in(column))
+    filled = [row for row in rows if row[column].lower() not in _MISSING and row[column] not in codes]
     numeric = [row for row in filled if is_number(row[column])]
     if column in spec.continuous or (column not in spec.categorical and 2 * len(numeric) > len(filled)):
         numbers = Numbers(path, commas_are_decimal=False)
@@ -126,7 +135,8 @@ def _values(path: Path, spec: ItemsSpec, column: str, rows: Sequence[Row]) -> li
         numbers.check_marks()
         for row in (row for row, value in zip(filled, parsed, strict=True) if not np.isfinite(value)):
             raise InputError(
-                f"{path}, line {row.line}: {column} is {row[column]!r}. Leave a missing value blank."
+                f"{path}, line {row.line}: {column} is {row[column]!r}. Leave a missing value blank, or name "
+                "it in `missing` under `[items]`."
             )
     spellings: dict[Value, Value] = {}
     for row in () if column in (*spec.categorical, *spec.continuous) else numeric:
@@ -135,6 +145,5 @@ def _values(path: Path, spec: ItemsSpec, column: str, rows: Sequence[Row]) -> li
                 f"{path}: {first} and {own} in {column!r} could be two categories or one amount. List the "
                 "column under `categorical` or `continuous` in [items]."
             )
-    return [
-        None if x[column].lower() in _MISSING else _key(x[column], column in spec.categorical) for x in rows
-    ]
+    values = {row.line: _key(row[column], column in spec.categorical) for row in filled}
+    return [values.get(row.line) for row in rows]

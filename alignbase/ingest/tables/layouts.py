@@ -1,7 +1,8 @@
 """Telling a table's labels from its values, in tables of features and of RDMs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
@@ -12,9 +13,8 @@ from alignbase.ingest.arrays.array_files import Array, Tree
 from alignbase.ingest.arrays.variables import Variables
 from alignbase.ingest.labels import LABEL_NAMES, absent, checked_labels, is_counter, same_items
 from alignbase.ingest.tables.numeric_tables import NumericTable, are_ids, is_number, is_text, read_grid
+from alignbase.ingest.tables.text_columns import NOT_FEATURES, labels_and_numbers
 from alignbase.labelled.items import positions
-
-_NOT_FEATURES = (*LABEL_NAMES, "index", "unnamed: 0")
 
 
 def table_of_features(
@@ -22,12 +22,13 @@ def table_of_features(
 ) -> Variables:
     """Read a table with a row (or by `axes` a column) for each item, with or without a header and labels."""
     by_column = "item" in axes[1:] or "trial" in axes[1:]
-    grid = read_grid(path, key, long_width=math.inf if by_column else 0)
+    choose = partial(labels_and_numbers, path, items, "other" if by_column else "features")
+    grid = read_grid(path, key, choose, long_width=math.inf if by_column else 0)
     grid = grid.transposed() if by_column else grid
-    header = _has_header(grid, items) or ("time" in axes and grid.top[0].lower() in ("", *_NOT_FEATURES))
+    header = _has_header(grid, items) or ("time" in axes and grid.top[0].lower() in ("", *NOT_FEATURES))
     side = grid.side if header else [grid.top[0], *grid.side]
     labelled = _has_labels(path, grid, side, header, items)
-    if header and labelled and (extra := [name for name in grid.top[1:] if name.lower() in _NOT_FEATURES]):
+    if header and labelled and (extra := [name for name in grid.top[1:] if name.lower() in NOT_FEATURES]):
         raise InputError(
             f"{path}: the column {extra[0]!r} is not a feature. Put labels first, in one column."
         )
@@ -59,7 +60,7 @@ def _has_header(grid: NumericTable, items: Sequence[str] | None) -> bool:
 def _has_labels(
     path: Path, grid: NumericTable, side: Sequence[str], header: bool, items: Sequence[str] | None
 ) -> bool:
-    if (header and grid.top[0].lower() in ("", *_NOT_FEATURES)) or 2 * sum(map(is_text, side)) >= len(side):
+    if (header and grid.top[0].lower() in ("", *NOT_FEATURES)) or 2 * sum(map(is_text, side)) >= len(side):
         return True
     if not are_ids(side):
         return any(map(is_text, side)) if items is None else list(side) == list(items)
@@ -84,10 +85,15 @@ def _stack_of_pairs(grid: NumericTable) -> Variables:
 
 
 def table_of_rdms(
-    path: Path, key: Sequence[str], items: Sequence[str] | None, axes: Sequence[str]
+    path: Path,
+    key: Sequence[str],
+    items: Sequence[str] | None,
+    axes: Sequence[str],
+    blanks: Collection[str] = (),
 ) -> Variables:
     """Read a table of RDMs. Its shape tells labels from values, since labels may be numbers too."""
-    grid = read_grid(path, key, long_width=math.inf if "pair" in axes else 3)
+    choose = partial(labels_and_numbers, path, items, "other" if "pair" in axes else "square")
+    grid = read_grid(path, key, choose, long_width=math.inf if "pair" in axes else 3, blanks=blanks)
     if "pair" in axes and len(axes) > 1:
         return _stack_of_pairs(grid)
     height, width = len(grid.side) + 1, len(grid.top)

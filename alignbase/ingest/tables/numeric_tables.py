@@ -1,7 +1,7 @@
 """Tables of numbers, from text, Excel or Parquet. Whether their edges are labels is for the caller to say."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
@@ -13,7 +13,7 @@ from alignbase.errors import InputError, listing
 from alignbase.ingest.arrays.array_files import PICKLES, SUFFIXES
 from alignbase.ingest.arrays.variables import matching, named_positions
 from alignbase.ingest.files import MAX_ARRAY_BYTES, MAX_TABLE_BYTES, reading
-from alignbase.ingest.labels import PAIR_LIST, check_item_count
+from alignbase.ingest.labels import check_item_count
 from alignbase.ingest.tables.spreadsheets import (
     TOP_LINES,
     WORKBOOKS,
@@ -21,11 +21,16 @@ from alignbase.ingest.tables.spreadsheets import (
     as_text,
     read_parquet,
     text_lines,
+    without_margin,
     workbook_sheets,
 )
+from alignbase.labelled.items import item_key
+
+# Given the first row and some below it, returns the places of the columns to read, or None for all.
+ColumnChoice = Callable[[list[str], list[list[str]]], list[int] | None]
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".1d")
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+_BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "undefined")
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 
@@ -34,8 +39,21 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
+def as_number(cell: str) -> float:
+    return float(cell.replace(",", ".").replace("−", "-"))
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell is empty, or is how R, Python, JavaScript or Excel write that it has no value."""
+    return cell.strip().lower() in _BLANKS
+
+
 def is_text(cell: str) -> bool:
-    return not is_number(cell) and cell.strip().lower() not in _MISSING
+    return not is_number(cell) and not is_blank(cell)
+
+
+def is_word(cell: str) -> bool:
+    return is_text(cell) and any(map(str.isalpha, cell))
 
 
 def are_ids(cells: Sequence[str]) -> bool:
@@ -64,13 +82,13 @@ class Numbers:
         return np.array([self._number(line, cell.strip()) for line, cell in zip(lines, cells, strict=False)])
 
     def _number(self, line: int, cell: str) -> float:
-        if cell.lower() in _MISSING:
+        if is_blank(cell):
             return np.nan
         if not is_number(cell):
             raise InputError(f"{self.path}, line {line}: {cell!r} is not a number.")
         if "," in cell and not _THOUSANDS.fullmatch(cell):
             self.commas_are_decimal = True
-        return float(cell.replace(",", ".").replace("−", "-"))
+        return as_number(cell)
 
     def check_marks(self) -> None:
         if "," in self.examples and ("." in self.examples or not self.commas_are_decimal):
@@ -111,8 +129,15 @@ class NumericTable:
         return values
 
 
-def read_grid(path: Path, key: Sequence[str], *, long_width: float = 0) -> NumericTable:
-    """A table of numbers. `key` names a workbook's sheet.
+def read_grid(
+    path: Path,
+    key: Sequence[str],
+    choose: ColumnChoice,
+    *,
+    long_width: float = 0,
+    blanks: Collection[str] = (),
+) -> NumericTable:
+    """A table of numbers. `key` names a workbook's sheet, and `blanks` are texts that stand for no value.
 
     Rows are held to the item limit, unless the table has at most `long_width` columns.
     """
@@ -124,12 +149,13 @@ def read_grid(path: Path, key: Sequence[str], *, long_width: float = 0) -> Numer
         raise InputError(f"{path} is not in a format that alignbase reads: {formats}.")
     with reading(path, "a table of numbers", MAX_TABLE_BYTES if suffix in WORKBOOKS else MAX_ARRAY_BYTES):
         if suffix in WORKBOOKS:
-            return _grid(path, sheet_lines(path, key), False, long_width)
+            return _grid(path, _chosen(path, sheet_lines(path, key), choose, blanks), False, long_width)
         named_positions(path, None, 1, key)
         if suffix == ".parquet":
-            return _parquet_grid(path)
+            return _parquet_grid(path, choose)
         delimiter = max("\t;, ", key=lambda candidate: _fit(path, candidate))
-        grid = _grid(path, text_lines(path, delimiter), delimiter == ";", long_width)
+        lines = _chosen(path, without_margin(path, text_lines(path, delimiter)), choose, blanks)
+        grid = _grid(path, lines, delimiter == ";", long_width)
     first = delimiter.join(grid.top[:3])
     if re.fullmatch(r"-?\d+,\d+", first) and not grid.numbers.examples and "." not in "".join(grid.side):
         raise InputError(
@@ -149,9 +175,7 @@ def sheet_lines(path: Path, key: Sequence[str], needs_numbers: bool = True) -> l
         names = [names[position] for position in matching(path, names, "/".join(key))]
     if len(names) > 1:
         raise InputError(f"{path} has several sheets. Set `key` to one of {listing(names)}.")
-    lines = sheets[names[0]] if names else []
-    margin = min((next(i for i, cell in enumerate(cells) if cell.strip()) for _, cells in lines), default=0)
-    return [(number, cells[margin:]) for number, cells in lines]
+    return list(without_margin(path, sheets[names[0]] if names else []))
 
 
 def _fit(path: Path, delimiter: str) -> int:
@@ -181,27 +205,36 @@ def _is_title(cells: Sequence[str]) -> bool:
     return not any(map(is_number, cells[1:])) or cells[0] == "#" or any(map(is_text, cells[1:]))
 
 
-def _refuse_text_columns(path: Path, rows: Sequence[list[str]]) -> None:
-    """Name the layouts that have text beside the numbers anywhere but in the first column."""
-    rows = [cells for cells in rows if any(map(is_number, cells)) and not cells[0].startswith("#")][-3:]
-    if len(rows) < 3:
-        return
-    columns = zip(*rows, strict=False)
-    places = [place for place, cells in enumerate(columns, 1) if all(map(is_text, cells))]
-    if places and places != [1]:
-        raise InputError(
-            f"{path} has text in column {places[-1]}, such as {rows[0][places[-1] - 1].strip()!r}. "
-            "Labels go first, in one column, and the rest must be numbers."
-            + f" {PAIR_LIST}"
-            * (len(places) > 1)
-        )
+def _chosen(
+    path: Path, source: Iterable[Line], choose: ColumnChoice, blanks: Collection[str]
+) -> Iterator[Line]:
+    """Return the lines below any title, with the chosen columns and without the `blanks`."""
+    if blanks:
+        source = ((number, ["" if item_key(x) in blanks else x for x in cells]) for number, cells in source)
+    lines = _without_titles(line for line in source if any(map(str.strip, line[1])))
+    start = list(islice(lines, TOP_LINES))
+    if len(start) < 3:
+        return iter(start)
+    top, *rows = ([cell.strip() for cell in cells] for _, cells in start)
+    width = len(rows[0])
+    if len(top) + 1 == width:  # R leaves out the corner
+        top = ["", *top]
+    places = choose(top, rows) if all(len(row) == width for row in (top, *rows)) else None
+    if places is None:
+        return chain(start, lines)
+
+    def cut(line: Line) -> Line:
+        number, cells = line
+        if len(cells) != width:
+            raise InputError(
+                f"{path}, line {number}: {len(cells):,} cells, but line {start[1][0]} has {width:,}."
+            )
+        return number, [cells[place] for place in places]
+
+    return map(cut, chain([(start[0][0], top)], start[1:], lines))
 
 
-def _grid(path: Path, source: Iterable[Line], commas_are_decimal: bool, long_width: float) -> NumericTable:
-    source = iter(source)
-    start = list(islice(source, TOP_LINES))
-    _refuse_text_columns(path, [cells for _, cells in start])
-    lines = _without_titles(chain(start, source))
+def _grid(path: Path, lines: Iterator[Line], commas_are_decimal: bool, long_width: float) -> NumericTable:
     first, top = next(lines, (0, []))
     numbers, top = Numbers(path, commas_are_decimal), [cell.strip() for cell in top]
     numbered, side, rows, width, filled = [first], [], [], 0, 1
@@ -230,7 +263,7 @@ def _grid(path: Path, source: Iterable[Line], commas_are_decimal: bool, long_wid
     return NumericTable(top[:filled], side, body.reshape(len(side), filled - 1), numbered, numbers)
 
 
-def _parquet_grid(path: Path) -> NumericTable:
+def _parquet_grid(path: Path, choose: ColumnChoice) -> NumericTable:
     """Labels in any one column, and either a column for each feature or one column of lists."""
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -246,6 +279,13 @@ def _parquet_grid(path: Path) -> NumericTable:
         for name in (table.schema.pandas_metadata or {}).get("index_columns", ())
         if isinstance(name, str)
     ]
+    if len(labels) > 1:
+        names = [*labels, *(name for name in columns if name not in labels)]
+        rows = table.select(names).slice(0, TOP_LINES).to_pylist()
+        cells = [["0" if name in lists else as_text(row[name]) for name in names] for row in rows]
+        if places := choose(names, cells):
+            columns = {names[place]: columns[names[place]] for place in places}
+            labels = [name for name in labels if name in columns]
     if len(labels) > 1 or len(lists) > 1 or (lists and len(columns) > 2):
         raise InputError(
             f"{path} must have one column of labels and the rest numbers, but has {listing(columns)}."

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,15 +13,17 @@ import polars as pl
 from alignbase.errors import ColumnsError, InputError, listing
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size, distinct_names, in_series, natural_key
 from alignbase.ingest.labels import check_item_count, checked_labels, is_counter
+from alignbase.ingest.missing_codes import Missing, MissingCodes
 from alignbase.ingest.tables.long_tables import (
     TABLE_SUFFIXES,
     LongTable,
+    as_integer,
     item_places,
     numbered_items,
     open_long_table,
     words,
 )
-from alignbase.ingest.tables.numeric_tables import is_number, is_text
+from alignbase.ingest.tables.numeric_tables import is_blank, is_number, is_text, is_word
 from alignbase.labelled.arrays import RDMs, pair_places
 from alignbase.labelled.items import canonical_order, item_key, positions
 
@@ -42,12 +45,14 @@ class PairRatings:
     """Each participant's dissimilarities.
 
     `rows` has a `participant`, a `pair` of `items` in SciPy's order, and the mean `value` of `count` ratings.
+    `n_unanswered` rows of the files had no items or no value.
     """
 
     path: Path
     items: tuple[str, ...]
     rows: pl.DataFrame
     n_self_pairs: int
+    n_unanswered: int
 
     @property
     def names(self) -> list[str]:
@@ -85,6 +90,15 @@ class PairRatings:
         return RDMs(self.items, names, values)
 
 
+class _PairList(NamedTuple):
+    """One file. In `rows`, `first` and `second` are places in `labels`."""
+
+    labels: tuple[str, ...]
+    rows: pl.DataFrame
+    meaning: str
+    n_unanswered: int
+
+
 def _means(rows: pl.DataFrame, *by: str) -> pl.DataFrame:
     """Average in a fixed order and to 12 digits, so that equal means tie whatever the order of the rows."""
     means = (
@@ -99,25 +113,34 @@ def read_pair_lists(
     items: Sequence[str] | None = None,
     key: Sequence[str] = (),
     values: str | None = None,
+    order: str | None = None,
     columns: Mapping[str, str] | None = None,
+    missing: Missing = None,
 ) -> PairRatings | None:
     """Read lists of pairs, or return None if the files are something else.
 
     Each file is a participant, unless it has a column for them. Pairs of an item with itself are left out.
     """
     files = dict(zip(distinct_names(paths), paths, strict=True))
-    found = {name: _read(files[name], items, key, values, columns or {}) for name in in_series(list(files))}
-    lists = {name: each for name, each in found.items() if each}
+    codes = MissingCodes(missing)
+    found = {
+        name: _read(files[name], items, key, values, columns or {}, codes) for name in in_series(list(files))
+    }
+    lists = {name: listed for name, listed in found.items() if listed}
     if not lists:
         return None
     for other in (name for name in found if name not in lists):
         raise InputError(f"{files[next(iter(lists))]} is a list of pairs, but {files[other]} is not.")
-    if len({meaning for *_, meaning in lists.values()}) > 1:
+    if order:
+        raise InputError(f"{paths[0]} is a list of pairs, and `order` has no effect on it. Leave it out.")
+    codes.check()
+    meanings = {listed.meaning for listed in lists.values()}
+    if len(meanings) > 1:
         raise InputError(f"{paths[0]} and the other lists of pairs mix similarities and distances.")
     spellings = {item_key(label): label for labels, *_ in reversed(lists.values()) for label in labels}
     check_item_count(paths[0], len(spellings))
     everything, parts, seen = list(spellings.values()), [], set[str]()
-    for name, (labels, part, _) in lists.items():
+    for name, (labels, part, *_) in lists.items():
         places = pl.Series(positions(everything, labels))
         if "participant" not in part.columns:
             part = part.with_columns(participant=pl.lit(name))
@@ -130,12 +153,12 @@ def read_pair_lists(
         ends = {end: places.gather(part[end]) for end in ("first", "second")}
         parts.append(part.select("participant", "value", **ends))
     rows = pl.concat(parts)
-    if next(iter(lists.values()))[2] == "similarity":
+    if meanings == {"similarity"}:
         rows = rows.with_columns(value=pl.max("value") - pl.col("value"))
-    return _paired(paths[0], everything, rows)
+    return _paired(paths[0], everything, rows, sum(listed.n_unanswered for listed in lists.values()))
 
 
-def _paired(path: Path, labels: Sequence[str], every: pl.DataFrame) -> PairRatings:
+def _paired(path: Path, labels: Sequence[str], every: pl.DataFrame, n_unanswered: int) -> PairRatings:
     rows = every.filter(pl.col("first") != pl.col("second"))
     ends = rows["first", "second"].to_numpy()
     used = np.unique(ends)
@@ -145,7 +168,7 @@ def _paired(path: Path, labels: Sequence[str], every: pl.DataFrame) -> PairRatin
     first, second = positions(items, (labels[each] for each in used))[np.searchsorted(used, ends)].T
     pair = pl.Series(pair_places(first, second, len(items)))
     means = _means(rows.with_columns(pair=pair), "participant", "pair")
-    return PairRatings(path, items, means, len(every) - len(rows))
+    return PairRatings(path, items, means, len(every) - len(rows), n_unanswered)
 
 
 def _read(
@@ -154,17 +177,17 @@ def _read(
     key: Sequence[str],
     values: str | None,
     columns: Mapping[str, str],
-) -> tuple[tuple[str, ...], pl.DataFrame, str] | None:
-    """Return a file's items, its rows with their places, and what its values mean."""
+    codes: MissingCodes,
+) -> _PairList | None:
     if not columns and (path.suffix.lower() not in TABLE_SUFFIXES or not path.is_file()):
         return None
-    table = open_long_table(path, key, _header_at)
+    table = open_long_table(path, key, _header_at, columns)
     if not table.sample and columns:
         raise InputError(f"{path} is no list of pairs, so `columns` does not apply.")
     if not table.sample or (places := _places(table, columns)) is None:
         return None
-    rows = table.read(places, optional=["value"])
-    if not table.header and _is_stack(rows, items):
+    rows, n_unanswered = table.read(places, _ROLES[:2], "value", codes)
+    if not table.header and _is_stack(rows, len(rows) + n_unanswered, items):
         return None
     meaning = _meaning(path, table.header[places["value"]] if table.header else "", values)
     if "participant" in places:
@@ -173,7 +196,9 @@ def _read(
         _check_one_rater(table, places, rows)
     rows = rows.with_columns(value=table.numbers(rows, "value"))
     labels, ends = item_places(path, rows, _ROLES[:2], items)
-    return labels, rows.with_columns(first=ends[:, 0], second=ends[:, 1]).drop_nulls("value"), meaning
+    rows = rows.with_columns(first=ends[:, 0], second=ends[:, 1])
+    codes.tally(str(path), rows.filter(pl.col("first") != pl.col("second"))["value"].to_numpy())
+    return _PairList(labels, rows, meaning, n_unanswered)
 
 
 def _check_one_rater(table: LongTable, places: Mapping[str, int], rows: pl.DataFrame) -> None:
@@ -206,29 +231,38 @@ def _header_at(rows: list[list[str]]) -> tuple[int, bool]:
 
 
 def _is_heading(cell: str) -> bool:
-    return _is_word(cell) and not re.search(r"^#|\d[.,]\d", cell)
+    return is_word(cell) and not re.search(r"^#|\d[.,]\d", cell)
 
 
 def _places(table: LongTable, columns: Mapping[str, str]) -> dict[str, int] | None:
     """Find the columns of a list of pairs, or return None for another kind of table."""
+    if dropped := [role for role in _ROLES if columns.get(role) == ""]:
+        raise InputError(f"{table.path}: `columns` cannot leave out {listing(dropped)}.")
     places = table.named(columns, _ROLES)
     free = [at for at in range(table.width) if at not in places.values() and table.cells(at)]
-    texts = [at for at in free if 2 * sum(map(_is_word, table.cells(at))) > len(table.cells(at))]
+    texts = [at for at in free if _has_words(table.cells(at))]
     if table.header and table.header[0].lower() in ("", "unnamed: 0", "index") and 0 not in texts:
         free = [at for at in free if at]  # row numbers
-    if not table.header and table.width == 4 and len(texts) > 1:
-        return _unnamed_four(table, texts)
+    if not table.header and table.width == 4 and len(texts) > 1 and not _is_matrix(table, texts, free):
+        return {role: at for role, at in _unnamed_four(table, texts).items() if role not in columns}
+    if not columns and _is_matrix(table, texts, free):
+        return None
     free = [at for at in free if at in texts or at not in table.find(_BESIDE_VALUES)]
     valued = [at for at in table.find(_VALUE) if at in free and at not in texts]
-    if "first" not in places or "second" not in places:
-        ids = [at for at in free if all(map(str.isdecimal, table.cells(at)))]
+    if unnamed := [role for role in _ROLES[:2] if role not in places]:
+        ids = [at for at in free if _has_ids(table.cells(at))]
         series = [at for at in numbered_items(table.header) if at in texts or at in ids]
         is_marked = bool(columns or valued or len(free) == 3)
-        if len(series) == 2 and (is_marked or {*series} <= {*texts}):
+        if len(series) == len(unnamed) and (is_marked or {*series} <= {*texts}):
             ends = series
-        elif len(texts) == 2:
+        elif len(texts) == len(unnamed):
             ends = texts
-        elif len(free) == 3 and free[:2] == ids[:2] and (valued == free[2:] or _may_be_numbered(table)):
+        elif (
+            len(free) == 3
+            and len(unnamed) == 2
+            and free[:2] == ids[:2]
+            and (valued == free[2:] or _may_be_numbered(table))
+        ):
             ends = free[:2]
         elif columns or 2 < len(texts) < len(free):
             raise ColumnsError(
@@ -237,20 +271,33 @@ def _places(table: LongTable, columns: Mapping[str, str]) -> dict[str, int] | No
             )
         else:
             return None
-        places |= dict(zip(_ROLES, ends, strict=False))
+        places |= dict(zip(unnamed, ends, strict=True))
     numbers = [at for at in free if at not in (*texts, *places.values())]
     # "Rating" or "score" does not set a column apart from other numbers, as "similarity" does.
     said = [at for at in valued if any(re.search(x, words(table.header[at])) for x in _MEANINGS.values())]
     if "value" not in places and len(candidates := said or numbers) != 1:
         raise ColumnsError(
             f"{table.path} seems to be a list of pairs, but has {len(candidates)} columns that could be the "
-            f"values. {table.described} Name them, as in {_EXAMPLE}. In a matrix, labels go in one column."
+            f"values. {table.described} Name them, as in {_EXAMPLE}."
         )
     return places if "value" in places else places | {"value": candidates[0]}
 
 
-def _is_word(cell: str) -> bool:
-    return is_text(cell) and any(map(str.isalpha, cell))
+def _has_words(cells: Sequence[str]) -> bool:
+    """Whether most of a column is words. The nulls of screens between trials do not count."""
+    return sum(map(is_word, cells)) > sum(map(is_number, cells))
+
+
+def _has_ids(cells: Sequence[str]) -> bool:
+    return {as_integer(cell).isdecimal() for cell in cells if not is_blank(cell)} == {True}
+
+
+def _is_matrix(table: LongTable, texts: Sequence[int], free: Sequence[int]) -> bool:
+    """A matrix may have text beside its labels, but no label twice, and a column of numbers for each row."""
+    n_numbers = len(free) - len(texts)
+    has_labels = any(len(set(table.cells(at))) == len(table.sample) for at in texts)
+    has_item_columns = bool({*numbered_items(table.header)} & {*texts})
+    return has_labels and not has_item_columns and n_numbers >= max(len(table.sample) - 1, 3)
 
 
 def _may_be_numbered(table: LongTable) -> bool:
@@ -271,13 +318,14 @@ def _unnamed_four(table: LongTable, texts: Sequence[int]) -> dict[str, int]:
     )
 
 
-def _is_stack(rows: pl.DataFrame, items: Sequence[str] | None) -> bool:
+def _is_stack(rows: pl.DataFrame, n_rows: int, items: Sequence[str] | None) -> bool:
     """Return whether three columns of numbers are three condensed RDMs, whose values are not items."""
     ends = rows["first", "second"]
-    if not all(ends.select(pl.all().str.contains(r"^\d+$").all()).row(0)):
-        return all(is_number(cell) or not is_text(cell) for end in ends for cell in end.unique())
+    cells = {cell for end in ends for cell in end.unique()}
+    if not all(as_integer(cell).isdecimal() for cell in cells):
+        return not any(map(is_text, cells))
     pairs = ends.select(low=pl.min_horizontal(pl.all()), high=pl.max_horizontal(pl.all()))
-    if items is None or len(rows) != math.comb(len(items), 2):
+    if items is None or n_rows != math.comb(len(items), 2):
         return False
     return pairs.is_duplicated().any() or pl.concat(ends.get_columns()).n_unique() != len(items)
 

@@ -3,7 +3,8 @@
 import csv
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,26 @@ def text_lines(path: Path, delimiter: str) -> Iterator[Line]:
                 f"{path}, line {number}: {error}. A cell that starts with a quotation mark must end with "
                 "one, and those inside it must be doubled."
             ) from error
+
+
+def without_margin(path: Path, lines: Iterable[Line]) -> Iterator[Line]:
+    """Drop the empty columns to the left of a table. A title above it may stand in them."""
+    lines = iter(lines)
+    top = list(islice(lines, TOP_LINES))
+    filled = [[place for place, cell in enumerate(cells) if cell.strip()] for _, cells in top]
+    n_titles = next((at for at, places in enumerate(filled) if len(places) > 1), 0)
+    margin = min((places[0] for places in filled[n_titles:]), default=0)
+    if not margin:
+        return chain(top, lines)
+
+    def cut(line: Line) -> Line:
+        number, cells = line
+        if any(cell.strip() for cell in cells[:margin]):
+            raise InputError(f"{path}, line {number}: a cell stands to the left of the table.")
+        return number, cells[margin:]
+
+    body = [line for line, places in zip(top, filled, strict=True) if places[0] >= margin]
+    return map(cut, chain(body, lines))
 
 
 def as_text(value: object) -> str:

@@ -12,7 +12,9 @@ from alignbase.ingest.tables.text_tables import Row, read_labels, read_table
 from alignbase.labelled.items import PICTURE_SUFFIXES, SOUND_SUFFIXES, Stimulus, item_key
 
 _TARGET_COLUMNS = ("start", "end", "word")
-COLUMNS = ("item", "text", "image", *_TARGET_COLUMNS, "audio", "onset", "offset")
+_SHOWN_COLUMNS = ("text", "image", *_TARGET_COLUMNS)
+_SOUND_COLUMNS = ("audio", "onset", "offset")
+COLUMNS = ("item", *_SHOWN_COLUMNS, *_SOUND_COLUMNS)
 _TIMES = [
     form.format(word)
     for word in ("start", "end", "begin", "stop", "onset", "offset")
@@ -58,6 +60,7 @@ def read_stimuli(
         if not (row["audio"] if is_heard else row["text"] or row["image"]):
             lacking = "audio" if is_heard else "text and no image"
             raise InputError(f"{path}, line {row.line}: item {row['item']!r} has no {lacking}.")
+    _check_all_used(path, rows, columns or {}, is_heard)
     checked_labels(path, list(dict.fromkeys(row["item"] for row in rows)))
     locate = locate or (lambda name: path.parent / name)
     if is_heard:
@@ -76,6 +79,32 @@ def read_stimuli(
 def word_stimuli(words: Sequence[str]) -> list[Stimulus]:
     """Each word as an item and its text."""
     return [_plain(word, word, None, None) for word in words]
+
+
+def _check_all_used(path: Path, rows: Sequence[Row], columns: Mapping[str, str], is_heard: bool) -> None:
+    """Refuse a column that `columns` names, or that has a known heading, if it would not be read."""
+    filled = [name for name in COLUMNS if any(row[name] for row in rows)]
+    if empty := [heading for name, heading in columns.items() if heading and name not in filled]:
+        raise ColumnsError(f"{path}: `columns` names the column {empty[0]!r}, which is empty.")
+    used: Sequence[str]
+    if is_heard:
+        kind, used = "sounds", _SOUND_COLUMNS
+    elif "text" in filled:
+        kind, used = "texts", _SHOWN_COLUMNS
+    else:
+        kind, used = "pictures", ("image",)
+    if "audio" in filled:
+        # Sounds may stand beside their texts or pictures. One side is read, and the other has its own input.
+        other_side = _SHOWN_COLUMNS if is_heard else _SOUND_COLUMNS
+        filled = [name for name in filled if name in columns or name not in other_side]
+    headings = {name: columns.get(name, name) for name in filled}
+    read = {item_key(headings[name]) for name in ("item", *used) if name in filled}
+    if unused := [name for name in filled if item_key(headings[name]) not in read]:
+        setting = ", ".join(f'{name} = ""' for name in unused)
+        raise ColumnsError(
+            f"{path} is read as a table of {kind}, on which {listing(headings[name] for name in unused)} "
+            f"would have no effect. To read it all the same, set {setting} in `columns`."
+        )
 
 
 def _plain(item: str, text: str, span: tuple[int, int] | None, image: Path | None) -> Stimulus:

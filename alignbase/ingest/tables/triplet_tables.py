@@ -1,52 +1,34 @@
 """Tables of choices among three items: which of two is more like a reference, or which is the odd one out."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from alignbase.errors import ColumnsError, InputError
+from alignbase.ingest.arrays.array_files import SUFFIXES
 from alignbase.ingest.files import distinct_names, in_series
-from alignbase.ingest.labels import check_item_count
+from alignbase.ingest.labels import check_item_count, row_labels
+from alignbase.ingest.missing_codes import Missing, MissingCodes
 from alignbase.ingest.tables.long_tables import (
-    PARTICIPANT,
     LongTable,
+    as_integer,
+    cells_where,
     item_places,
-    numbered_items,
+    open_array_of_triplets,
     open_long_table,
-    words,
 )
+from alignbase.ingest.tables.numeric_tables import is_blank
+from alignbase.ingest.tables.triplet_columns import LAYOUTS, SHOWN, TripletColumns, header_at, triplet_columns
 from alignbase.labelled.items import item_key, positions
 from alignbase.labelled.triplets import Triplets, TripletTask
-
-_HEADINGS = {
-    "reference": r"reference|ref|head|anchor|query|probe|target",
-    "near": r"near|nearer|close|closer|positive|pos|winner|chosen|similar",
-    "far": r"far|farther|further|negative|neg|loser|other|dissimilar",
-    "odd": r"odd|odd ?one ?out|odd one|oddball|outlier|ooo",
-    "choice": r"choice|answer|response|selected|chosen",
-    "first": r"left|first",
-    "second": r"right|second",
-    "third": r"middle|cent(er|re)|third",
-}
-_SHOWN = ("first", "second", "third")
-_LAYOUTS = (
-    "The layouts are: reference, near, far; reference, first, second, choice; first, second, odd; and "
-    "first, second, third, odd. `columns` maps these names to the file's."
-)
-_TASKS = (
-    'If people chose the odd one out, set task = "odd-one-out". If they chose which of two items is more '
-    'like the first, set task = "reference".'
-)
 
 
 @dataclass(frozen=True, eq=False)
 class TripletChoices:
-    """`participants` has a name for each choice. `n_left_out` rows had no answer, or one item twice."""
+    """`participants` has a name for each choice. `n_left_out` rows had no answer, or no three items."""
 
     triplets: Triplets
     participants: pl.Series
@@ -60,10 +42,15 @@ def read_triplets(
     key: Sequence[str] = (),
     task: TripletTask | None = None,
     columns: Mapping[str, str] | None = None,
+    missing: Missing = None,
 ) -> TripletChoices:
     """Read and join tables of choices. Each file is a participant, unless it has a column for them."""
     files = dict(zip(distinct_names(paths), paths, strict=True))
-    parts = [_read(files[x], x, items, key, task, columns or {}) for x in in_series(list(files))]
+    codes = MissingCodes(missing)
+    parts = []
+    for name in in_series(list(files)):
+        table = _open(files[name], key, columns or {})
+        parts.append(_read(table, triplet_columns(table, columns or {}, task), name, items, codes))
     if len({each.triplets.task for each in parts}) > 1:
         raise InputError(f"{paths[0]} and the other files are of two tasks. Make a target of each.")
     labels = list({item_key(x): x for each in reversed(parts) for x in each.triplets.items}.values())
@@ -76,113 +63,99 @@ def read_triplets(
     )
 
 
-def _read(
-    path: Path,
-    name: str,
-    items: Sequence[str] | None,
-    key: Sequence[str],
-    task: TripletTask | None,
-    columns: Mapping[str, str],
-) -> TripletChoices:
-    table = open_long_table(path, key, partial(_header_at, columns))
+def _open(path: Path, key: Sequence[str], columns: Mapping[str, str]) -> LongTable:
+    if path.suffix.lower() not in SUFFIXES:
+        table = open_long_table(path, key, header_at, columns)
+    elif columns:
+        raise InputError(f"{path} is an array, which has no headings for `columns` to name.")
+    else:
+        table = open_array_of_triplets(path, key)
     if not table.sample:
         raise InputError(f"{path} has no row with three items.")
-    places, task = _layout(table, columns, task)
-    rows = every = table.read(places, optional=["answer"])
-    if "answer" in places:
-        unanswered = pl.col("answer").str.to_lowercase().is_in(["", "na", "nan", "n/a"])
-        rows = _answered(path, rows.filter(~unanswered | _names_an_item()), task)
-    labels, members = item_places(path, rows, _SHOWN, items)
+    return table
+
+
+def _read(
+    table: LongTable, layout: TripletColumns, name: str, items: Sequence[str] | None, codes: MissingCodes
+) -> TripletChoices:
+    path = table.path
+    answer = "third" if layout.answer is None else "answer"
+    answered, n_left_out = table.read(layout.places, SHOWN, answer, codes, is_choice=True)
+    n_rows = len(answered) + n_left_out
+    if layout.answer is None:
+        answered = _without_codes(path, answered, codes)
+    first, second, third = map(pl.col, SHOWN)
+    rows = answered.filter((first != second) & (first != third) & (second != third))
+    if rows.is_empty() or 2 * len(rows) < len(answered):
+        raise InputError(f"{path}: most rows have no answer, or one item twice. {table.described} {LAYOUTS}")
+    if layout.answer is not None:
+        rows = _left_over_last(rows, _chosen_places(table, layout, rows), layout.task)
+    if table.labels:
+        items = row_labels(path, table.labels, items, repeats=False)
+    labels, members = item_places(path, rows, SHOWN, items)
     counts = np.bincount(members.ravel())
     if not table.header and counts[members[0]].max() == 1 and np.median(counts) > 3:
-        raise ColumnsError(f"{path}: its first row seems to be a header, since none of it recurs. {_LAYOUTS}")
+        raise ColumnsError(f"{path}: its first row seems to be a header, since none of it recurs. {LAYOUTS}")
+    # Two spellings of one label, such as 7 and 7.0, are one item too.
     distinct = np.count_nonzero(np.diff(np.sort(members)), axis=1) == 2
-    if 2 * distinct.sum() < len(every):
-        raise InputError(f"{path}: most rows have no answer, or one item twice. {table.described} {_LAYOUTS}")
-    people = rows["participant"] if "participant" in places else pl.repeat(name, len(rows), eager=True)
+    people = pl.repeat(name, len(rows), eager=True) if layout.participant is None else rows["participant"]
     return TripletChoices(
-        Triplets(labels, members[distinct], task), people.filter(distinct), len(every) - int(distinct.sum())
+        Triplets(labels, members[distinct], layout.task),
+        people.filter(distinct),
+        n_rows - int(distinct.sum()),
     )
 
 
-def _header_at(columns: Mapping[str, str], rows: list[list[str]]) -> tuple[int, bool]:
-    """The header is the first row with two known headings. Items may be such words too, but they recur."""
-    known = "|".join(
-        [*_HEADINGS.values(), PARTICIPANT, *(re.escape(words(x)) for x in columns.values() if x)]
-    )
-    for at, row in enumerate(rows):
-        below = {cell for each in rows[at + 1 :] if each != row for cell in each}
-        count = sum(bool(re.fullmatch(known, words(cell))) for cell in row) + len(numbered_items(row))
-        if count > 1 and below.isdisjoint(filter(None, row)):
-            return at, True
-        if count and not at and len(list(filter(None, row))) > 2 and below.isdisjoint(row):
-            return at, True
-    return 0, False
+def _without_codes(path: Path, rows: pl.DataFrame, codes: MissingCodes) -> pl.DataFrame:
+    """Where the order of the items is the answer, a code for no answer stands in an item's place."""
+    shown_first = set(rows["first"].unique())
+
+    def is_code(cell: str) -> bool:
+        return cell in codes or (is_blank(cell) and cell not in shown_first)
+
+    rows = rows.filter(~pl.any_horizontal(cells_where(rows, name, is_code) for name in SHOWN))
+    codes.check_labels(str(path), {cell for name in SHOWN for cell in rows[name].unique()})
+    return rows
 
 
-def _layout(
-    table: LongTable, columns: Mapping[str, str], task: TripletTask | None
-) -> tuple[dict[str, int], TripletTask]:
-    """Return the places of the three items, of any answer and participant, and the task."""
-    found = table.named(columns, list(_HEADINGS))
-    series = [] if {*_SHOWN} & {*found} else numbered_items(table.header)
-    found |= {role: at for role, at in zip(_SHOWN, series, strict=False) if at not in found.values()}
-    for role, pattern in _HEADINGS.items():
-        if role not in columns and len(each := table.find(pattern)) == 1 and each[0] not in found.values():
-            found.setdefault(role, each[0])
-    if "near" in found and "far" not in found:
-        found.setdefault("choice", found.pop("near"))
-    if not table.header and table.width == 3:
-        found = {"first": 0, "second": 1, "third": 2}
-    shown = [found[role] for role in _SHOWN if role in found]
-    shown = shown if columns else sorted(shown)
-    answer, said = found.get("odd", found.get("choice")), None
-    if {"reference", "near", "far"} <= {*found}:
-        shown, answer, said = [found["reference"], found["near"], found["far"]], None, "reference"
-    elif "reference" in found and "choice" in found and "odd" not in found:
-        shown, said = [found["reference"], *shown], "reference"
-    elif "odd" in found:
-        shown, answer = (shown, answer) if len(shown) == 3 else ([*shown, found["odd"]], None)
-        said = "odd-one-out"
-    others = table.width - len({*shown, found.get("participant", shown[0] if shown else 0)})
-    is_unanswered = answer is None and not said and others > (table.header[:1] == [""])
-    if len(shown) != 3 or len(series) > 3 or is_unanswered:
-        raise ColumnsError(f"{table.path} does not say which column is which. {table.described} {_LAYOUTS}")
-    if said and task and said != task:
-        raise InputError(f'{table.path} has the columns of the task "{said}", but the study says "{task}".')
-    if not (said or task):
-        order = " The last item of a row is taken as the one left over." * (answer is None)
-        raise InputError(f"{table.path} does not say what people were asked. {_TASKS}{order}")
-    optional = {"answer": answer, "participant": found.get("participant")}
-    places = dict(zip(_SHOWN, shown, strict=True)) | {k: v for k, v in optional.items() if v is not None}
-    return places, "reference" if "reference" in (said, task) else "odd-one-out"
+def _chosen_places(table: LongTable, layout: TripletColumns, rows: pl.DataFrame) -> np.ndarray:
+    """Return each answer's place among the options, from 0. It is an item, a heading or a number."""
+    skipped = int(layout.task == "reference")
+    options = SHOWN[skipped:]
 
+    def plain(name: str) -> pl.Series:
+        return rows[name].replace({cell: item_key(as_integer(cell)) for cell in rows[name].unique()})
 
-def _names_an_item() -> pl.Expr:
-    return pl.any_horizontal(pl.col(_SHOWN) == pl.col("answer"))
-
-
-def _answered(path: Path, rows: pl.DataFrame, task: TripletTask) -> pl.DataFrame:
-    """Move the item that was left over to the end. An answer is an item, or its place among the options."""
-    options, answers = _SHOWN[task == "reference" :], set(rows["answer"].unique())
-    is_label = rows.select(pl.col(options) == pl.col("answer")).to_numpy()
-    starts = [x for x in (0, 1) if answers <= {str(x + place) for place in range(len(options))}]
-    if is_label.any(axis=1).all():
-        place = is_label.argmax(axis=1)
-    elif len(starts) == 1:
-        place = rows["answer"].cast(pl.Int64).to_numpy() - starts[0]
-    elif starts:
-        raise InputError(f"{path}: its answers could count the options from 0 or from 1. Name the items.")
-    else:
-        places = rows["answer"].is_in([str(place + 1) for place in range(len(options))]).to_numpy()
-        wrong = ~max(is_label.any(axis=1), places, key=np.sum)
-        line, answer = rows.filter(np.asarray(wrong))["line", "answer"].row(0)
+    given = plain("answer")
+    is_item = np.column_stack([(plain(option) == given).to_numpy() for option in options])
+    if is_item.any(axis=1).all():
+        return is_item.argmax(axis=1)
+    namings = [
+        [item_key(table.header[place]) for place in layout.shown[skipped:]],
+        [str(place + 1) for place in range(len(options))],
+        [str(place) for place in range(len(options))],
+    ]
+    fitting = [names for names in namings if given.is_in(names).all()]
+    if len(fitting) > 1:
         raise InputError(
-            f"{path}, line {line}: the answer {answer!r} is not like the others. Each must be one of the "
-            f"row's {len(options)} options, or else each its place from 1 to {len(options)}."
+            f"{table.path}: its answers could count the options from 0 or from 1. Write the chosen items."
         )
+    if fitting:
+        return given.cast(pl.Enum(fitting[0])).to_physical().to_numpy().astype(np.int64)
+    readings = [is_item.any(axis=1), *(given.is_in(names).to_numpy() for names in namings)]
+    fits = np.asarray(max(readings, key=np.sum))
+    line, answer = rows["line", "answer"].row(int(fits.argmin()))
+    raise InputError(
+        f"{table.path}, line {line}: the answer {answer!r} is not like the others. Each must be one of the "
+        f"row's {len(options)} options, or else each its heading or its place, counted from 0 or from 1. "
+        "If it means no answer, name it in `missing`."
+    )
+
+
+def _left_over_last(rows: pl.DataFrame, place: np.ndarray, task: TripletTask) -> pl.DataFrame:
+    """Move the item that was left over to the end. `place` is the chosen option's."""
     last = pl.lit(pl.Series(2 - place if task == "reference" else place))
-    first, second, third = map(pl.col, _SHOWN)
+    first, second, third = map(pl.col, SHOWN)
     return rows.with_columns(
         first=pl.when(last == 0).then(third).otherwise(first),
         second=pl.when(last == 1).then(third).otherwise(second),

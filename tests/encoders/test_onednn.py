@@ -8,7 +8,9 @@ from alignbase.compute.models.onednn import use_onednn
 from tests.encoders.support import marked, opened, vectors
 
 
-@pytest.mark.parametrize("shape", [(5, 8), (2, 3, 8), (2, 1, 3, 8), (8,), (1, 8)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(5, 8), (2, 3, 8), (2, 1, 3, 8), (2, 1, 2, 1, 3, 8), (8,), (1, 8)], ids=str
+)
 @pytest.mark.parametrize(
     "make", [lambda: torch.nn.Linear(8, 6), lambda: torch.nn.Linear(8, 6, bias=False), lambda: Conv1D(6, 8)]
 )

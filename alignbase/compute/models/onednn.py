@@ -29,7 +29,8 @@ def _is_convolutional(network: Any) -> bool:
 
 
 def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-    if inputs.ndim < 2 or not inputs.numel():  # an expert of a mixture may get no tokens
+    # oneDNN takes 2 to 5 axes. An expert of a mixture may get no tokens.
+    if not 2 <= inputs.ndim <= 5 or not inputs.numel():
         return linear(inputs, weight, bias)
     return linear(inputs.to_mkldnn(), weight, bias).to_dense()
 

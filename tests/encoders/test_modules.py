@@ -257,6 +257,32 @@ def test_a_text_is_pooled_over_its_own_tokens_wherever_their_axis_is(folder):
         read_text("plain", READER.replace("self.embed(ids)", "self.lstm(self.embed(ids))[0]"))
 
 
+TRANSFORMER = """\
+from torch import nn
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(256, 8)
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2)
+    def forward(self, ids):
+        return self.encoder(self.embed(ids), src_key_padding_mask=ids == 0)
+def padded(text):
+    ids = list(text.encode().ljust(8, bytes(1)))[:8]
+    return {"ids": [ids], "attention_mask": [[code > 0 for code in ids]]}
+"""
+
+
+@torch.no_grad()
+def test_a_transformer_encoder_with_as_much_padding_as_it_has_features(folder):
+    Path("reader.py").write_text(TRANSFORMER)
+    network = runpy.run_path("reader.py")["Net"]().eval()
+    torch.save(network.state_dict(), "reader.pt")
+    files = {"module": "reader.py:Net", "preprocess": "reader.py:padded", "weights": "reader.pt"}
+    found = named_layers(None, [Stimulus("a", "otter")], **files, family="language", trust=True)
+    unpadded = network.encoder(network.embed(torch.tensor([list(b"otter")])))
+    assert_close(found["encoder.layers.1"], unpadded.mean(dim=1))
+
+
 NOTEBOOK = """\
 import torch
 SCALE = 2

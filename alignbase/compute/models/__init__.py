@@ -68,4 +68,5 @@ def load(
         if encoder is not None:
             vars(encoder).clear()  # the caller's name for the encoder outlives the block
             loader.hooks.modules = {}
+            loader.hooks.missing = None
         release_memory()

@@ -13,7 +13,7 @@ from alignbase.compute.models.base import Batch, Layers, named
 from alignbase.compute.models.joint import JointEncoder
 from alignbase.compute.models.language import token_limit
 from alignbase.compute.models.loading import Loader
-from alignbase.compute.models.pictures import Inputs, PatchPooling, concatenate, stacked
+from alignbase.compute.models.pictures import Inputs, concatenate, stacked
 from alignbase.compute.models.text import TextRunner
 from alignbase.compute.models.tokens import TextReader, Tokens
 from alignbase.errors import ModelError
@@ -59,7 +59,7 @@ class TwoTowerEncoder(JointEncoder):
             output = self.network.get_image_features(**inputs, output_hidden_states=every_layer)
             return named(output.hidden_states) if every_layer else {}, _joint(output)
 
-        return self.pooled(forward, PatchPooling(self.settings.pooling, inputs), every_layer)
+        return self.pooled(forward, self.pooling.of(inputs), every_layer)
 
     def _padded(self, tokens: Tokens) -> Tokens:
         if not self.is_siglip:

@@ -46,14 +46,14 @@ _METHODS: dict[tuple[Family, str | None], Method] = {
         "language", "LanguageEncoder", 1, (TEXT,), (*_TEXT, "tokenizer", "leading_space")
     ),
     ("language", SENTENCE): Method("sentence", "SentenceEncoder", 1, (TEXT,), (*_TEXT, "tokenizer")),
-    ("language", MODULE): Method("modules", "TextModuleEncoder", 1, (TEXT,), _MODULE),
+    ("language", MODULE): Method("modules", "TextModuleEncoder", 2, (TEXT,), _MODULE),
     ("vision", None): Method("vision", "VisionEncoder", 1, (IMAGE,), _HUB),
-    ("vision", TIMM): Method("libraries", "TimmEncoder", 1, (IMAGE,), (*_STATE_DICT, "revision")),
-    ("vision", TORCHVISION): Method("libraries", "TorchvisionEncoder", 1, (IMAGE,), _STATE_DICT),
-    ("vision", MODULE): Method("modules", "PictureModuleEncoder", 1, (IMAGE,), _MODULE),
+    ("vision", TIMM): Method("libraries", "TimmEncoder", 2, (IMAGE,), (*_STATE_DICT, "revision")),
+    ("vision", TORCHVISION): Method("libraries", "TorchvisionEncoder", 2, (IMAGE,), _STATE_DICT),
+    ("vision", MODULE): Method("modules", "PictureModuleEncoder", 2, (IMAGE,), _MODULE),
     ("speech", None): Method("speech", "SpeechEncoder", 1, (SOUND,), (*_HUB, "context_seconds")),
     ("speech", MODULE): Method(
-        "modules", "SoundModuleEncoder", 1, (SOUND,), (*_MODULE, "context_seconds", "sample_rate")
+        "modules", "SoundModuleEncoder", 2, (SOUND,), (*_MODULE, "context_seconds", "sample_rate")
     ),
     ("contrastive", None): Method("contrastive", "TwoTowerEncoder", 1, _JOINT, (*_TEXT, "tokenizer")),
     ("contrastive", OPEN_CLIP): Method("openclip", "OpenClipEncoder", 1, _JOINT, _TEXT),
@@ -100,6 +100,7 @@ def classify(config: Mapping[str, Any]) -> tuple[Family, str]:
         has_image_token = "image_token_id" in config or "image_token_index" in config
         return ("generative" if generates or has_image_token else "contrastive"), architecture
     sees = config.keys() & {"image_size", "num_channels", "patch_size", "pretrained_cfg"}
-    if architecture.endswith("vision_model") or (sees and "vocab_size" not in config):
+    has_words = "vocab_size" in config and architecture != "beit"  # BEiT's vocabulary is of patches
+    if architecture.endswith("vision_model") or (sees and not has_words):
         return "vision", architecture
     return "language", architecture

@@ -4,19 +4,20 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
 
+from alignbase.compute.models.missing_weights import MissingWeights
 from alignbase.errors import ModelError, listing
 
 Layers = dict[str, torch.Tensor]
 """Each layer's name and its values, in order."""
 Reduce = Callable[[str, torch.Tensor], torch.Tensor]
 OUTPUT = "output"
-_NEVER_CALLED = (nn.ModuleList, nn.ModuleDict, nn.ParameterList, nn.ParameterDict)
 _UNCHANGING = (nn.Identity, nn.Flatten, nn.modules.dropout._DropoutNd)
 
 
@@ -25,11 +26,14 @@ class Hooks:
 
     `*` stands for any text within one part of a dotted name, and `**` for any text. A module's later calls
     in one pass are layers of their own: NAME#2, NAME#3... With `partly`, a pass may leave patterns out.
+    Layers that are `left_out` are not recorded, and one that needs `missing` weights is an error.
     """
 
     def __init__(self, patterns: Sequence[str] | None, partly: bool = False) -> None:
         self.patterns, self.partly = tuple(patterns or ()), partly
         self.modules: dict[str, nn.Module] = {}
+        self.left_out: set[str] = set()
+        self.missing: MissingWeights | None = None
 
     def watch(self, network: nn.Module, blocks_by_default: bool = False) -> None:
         """Find the modules. Without patterns, there are none or else the network's `blocks`."""
@@ -55,6 +59,8 @@ class Hooks:
             calls[module_name] += 1
             name = f"{module_name}#{calls[module_name]}".removesuffix("#1")
             if (values := first_tensor(output)) is not None and self._is_wanted(name):
+                if self.missing:
+                    self.missing.check(name, values)
                 # A later operation in place, as ReLU often is, would overwrite the output.
                 kept = reduce(name, values)
                 is_view = kept.untyped_storage().data_ptr() == values.untyped_storage().data_ptr()
@@ -64,7 +70,8 @@ class Hooks:
             module.register_forward_hook(partial(record, name)) for name, module in self.modules.items()
         ]
         try:
-            forward()
+            with self.missing or nullcontext():
+                forward()
         finally:
             for handle in handles:
                 handle.remove()
@@ -77,12 +84,14 @@ class Hooks:
         return layers
 
     def _is_wanted(self, name: str) -> bool:
-        return not self.patterns or any(_names(each, name) for each in self.patterns)
+        if not self.patterns:
+            return name not in self.left_out
+        return any(_names(pattern, name) for pattern in self.patterns)
 
 
 def callable_modules(network: nn.Module) -> dict[str, nn.Module]:
     """Name the modules as `named_modules` does, and the whole network "output"."""
-    modules = {name: x for name, x in network.named_modules() if name and not isinstance(x, _NEVER_CALLED)}
+    modules = {name: x for name, x in network.named_modules() if name and _has_forward(x)}
     return {OUTPUT: network} | modules
 
 
@@ -97,8 +106,13 @@ def blocks(network: nn.Module, prefix: str = "", seen: set[nn.Module] | None = N
             map(_is_stack, child.modules())
         ):
             yield from blocks(child, f"{prefix}{name}.", seen)
-        elif not isinstance(child, (*_UNCHANGING, *_NEVER_CALLED)):
+        elif _has_forward(child) and not isinstance(child, _UNCHANGING):
             yield prefix + name
+
+
+def _has_forward(module: nn.Module) -> bool:
+    """A ModuleList or ModuleDict has none, but a class made from one may, as DenseNet's blocks do."""
+    return getattr(module.forward, "__func__", None) is not nn.Module.forward
 
 
 def _is_stack(module: nn.Module) -> bool:

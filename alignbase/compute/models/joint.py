@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +14,7 @@ from torch.nn.functional import normalize
 from alignbase.compute.models.base import Batch, Encoder, Layers
 from alignbase.compute.models.hooks import Reduce
 from alignbase.compute.models.loading import explained
+from alignbase.compute.models.picture_pooling import PicturePooling
 from alignbase.compute.models.text import length_batches
 from alignbase.compute.models.tokens import place
 from alignbase.errors import InputError
@@ -23,6 +26,8 @@ JOINT = "joint"
 
 class JointEncoder(Encoder):
     """Text gives the text layers, a picture the image layers, and both the sum of their unit embeddings."""
+
+    network: Any
 
     @abstractmethod
     def text_batches(self, stimuli: Sequence[Stimulus]) -> Iterator[Batch]:
@@ -57,11 +62,18 @@ class JointEncoder(Encoder):
             place(stimulus, self.settings.prompt)[0] for stimulus in stimuli if stimulus.text is not None
         ]
         words = normalize(self._embed_texts(texts)) if texts else None
+        if words is None and not self.pooling.has_had_trial:
+            with self.pooling.trial():
+                self.image_layers([picture_of(stimuli[0])], every_layer=True)
         for batch in self.picture_batches(len(stimuli), alone=bool(self.hooks.modules)):
             layers = self.image_layers([picture_of(stimuli[index]) for index in batch], words is None)
             if words is not None:
                 layers = {"image + text": normalize(layers[JOINT].float().cpu()) + words[list(batch)]}
             yield batch, layers
+
+    @cached_property
+    def pooling(self) -> PicturePooling:
+        return PicturePooling(self.settings.pooling, self.network)
 
     def pooled(
         self, forward: Callable[[], tuple[Layers, torch.Tensor]], reduce: Reduce, every_layer: bool

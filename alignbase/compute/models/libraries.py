@@ -6,8 +6,8 @@ from PIL.Image import Image
 
 from alignbase.compute.models.base import Layers
 from alignbase.compute.models.loading import Loader
-from alignbase.compute.models.pictures import PIXELS, Inputs, PictureEncoder
-from alignbase.compute.models.state_dicts import load_state
+from alignbase.compute.models.picture_pooling import PIXELS
+from alignbase.compute.models.pictures import Inputs, PictureEncoder
 from alignbase.errors import ModelError
 
 
@@ -19,7 +19,7 @@ class _LibraryEncoder(PictureEncoder):
         file = self.model.state_file
         network = self.build(self.model.recipe or {}, pretrained=not (file or self.settings.untrained))
         if file and not self.settings.untrained:
-            load_state(network, file, self.settings.weights_key)
+            loader.fill(network, file)
         self.network = loader.placed(network, blocks_by_default=True)
 
     def build(self, recipe: dict[str, Any], pretrained: bool) -> Any:

@@ -26,6 +26,8 @@ from alignbase.compute.models.hooks import Hooks
 from alignbase.compute.models.memory import memory_limit
 from alignbase.compute.models.onednn import use_onednn
 from alignbase.compute.models.pinned_model import PinnedModel
+from alignbase.compute.models.state_dicts import load_state
+from alignbase.compute.models.untrained import open_residual_branches
 from alignbase.errors import AlignbaseError, ModelError, listing
 
 TRUST_FLAG = "--trust-model-code"
@@ -69,8 +71,19 @@ class Loader:
         with with_seed(self.model.seed):
             return make(*arguments, **keywords)
 
+    def fill(self, network: Any, file: Path) -> None:
+        """Load a state dict. Weights that it lacks are an error once a chosen layer needs them."""
+        if missing := load_state(network, file, self.model.settings.weights_key):
+            self.hooks.missing = missing
+            self._poison(network, missing.names)  # for what passes through TorchScript or NumPy
+
     def placed(self, network: Any, blocks_by_default: bool = False, is_own: bool = False) -> Any:
         """The model's network on its device, watched and in evaluation mode. The user's own is not tuned."""
+        if self.model.settings.untrained:
+            self.seeded(open_residual_branches, network)
+        for module in network.modules():
+            if isinstance(module, torch.nn.TransformerEncoder):
+                module.use_nested_tensor = False  # or its layers give padded texts as ragged tensors
         # Unlike `to`, these casts leave complex buffers whole.
         getattr(network.to(self.device), _CASTS[self.model.dtype])().eval()
         self.hooks.watch(network, blocks_by_default)
@@ -198,6 +211,8 @@ class Loader:
                 raise self._missing_error(missing)
 
     def _missing_error(self, names: Sequence[str]) -> ModelError:
+        if self.hooks.missing:
+            return self.hooks.missing.error("A chosen layer")
         return ModelError(
             f"The checkpoint of {self.model.id} lacks weights that are in use, so it would give random "
             f"vectors. Missing: {listing(names, 6)}. Check that config.json belongs to these weights."

@@ -1,6 +1,7 @@
 """The user's own torch.nn.Module, from a file or from Python, on pictures, texts or sounds."""
 
 import copy
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,16 +12,17 @@ import torch
 from PIL.Image import Image
 
 from alignbase.compute.models.base import Batch, Encoder, Layers
+from alignbase.compute.models.feature_axes import Axes, FeatureAxes
 from alignbase.compute.models.loading import Loader, needs_trust, with_seed
 from alignbase.compute.models.pictures import Inputs, PictureEncoder, check_repeatable
 from alignbase.compute.models.pinned_model import is_lone_word
 from alignbase.compute.models.speech import SoundEncoder
-from alignbase.compute.models.state_dicts import load_state
 from alignbase.errors import ModelError
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.items import Stimulus
 
 _ONLY = ""  # the name of an input that is passed by position
+_MASK = "attention_mask"
 
 
 class _ModuleEncoder(Encoder):
@@ -47,7 +49,7 @@ class _ModuleEncoder(Encoder):
                 'stimulus as `preprocess`, or for ImageNet\'s usual one set preprocess = "imagenet".'
             )
         if self.model.state_file:
-            load_state(network, self.model.state_file, self.settings.weights_key)
+            loader.fill(network, self.model.state_file)
         elif self.settings.untrained:
             self._check_is_random(network, given["module"])
         elif "module" not in self.model.objects and any(True for _ in network.parameters()):
@@ -70,7 +72,10 @@ class _ModuleEncoder(Encoder):
         return {_ONLY: torch.as_tensor(prepared)[None]}
 
     def call(self, inputs: Inputs) -> Layers:
-        self.network(inputs[_ONLY]) if _ONLY in inputs else self.network(**inputs)
+        if _ONLY in inputs:
+            self.network(inputs[_ONLY])
+        else:
+            self.network(**inputs)
         return {}
 
     def _make(self, make: Callable[..., Any], seed: int) -> tuple[torch.nn.Module, Any]:
@@ -129,6 +134,16 @@ class TextModuleEncoder(_ModuleEncoder):
         for module in self.network.modules():
             if isinstance(module, torch.nn.RNNBase | torch.nn.MultiheadAttention) and not module.batch_first:
                 module.register_forward_pre_hook(_refuse_swapped_axes)
+        self._feature_axes: dict[str, Axes] = {}
+
+    def call(self, inputs: Inputs) -> Layers:
+        """A network that finds its own padding need not take the mask, which then serves the pooling."""
+        arguments = inspect.signature(self.network.forward).parameters
+        if _MASK in arguments or any(
+            argument.kind is argument.VAR_KEYWORD for argument in arguments.values()
+        ):
+            return super().call(inputs)
+        return super().call({name: value for name, value in inputs.items() if name != _MASK})
 
     def batches(self, stimuli: Sequence[Stimulus]) -> Iterator[Batch]:
         for stimulus in (each for each in stimuli if not is_lone_word(each)):
@@ -139,7 +154,7 @@ class TextModuleEncoder(_ModuleEncoder):
         axes = self._token_axes(str(stimuli[0].text))
         for index, stimulus in enumerate(stimuli):
             inputs = self.loader.to_device(self.inputs(stimulus.text))
-            pool = partial(self._pool, axes, inputs.get("attention_mask"))
+            pool = partial(self._pool, axes, inputs.get(_MASK))
             yield [index], self.hooks.run(partial(self.call, inputs), pool)
 
     def _states(self, text: str) -> Layers:
@@ -148,7 +163,10 @@ class TextModuleEncoder(_ModuleEncoder):
     def _token_axes(self, text: str) -> dict[str, int]:
         """Find each layer's axis that grows with the text: convolutions have it last, transformers not."""
         short = long = self._states(text)
-        check_repeatable(short, self._states(text))
+        with FeatureAxes() as followed:
+            again = self._states(text)
+        check_repeatable(short, again)
+        self._feature_axes = {name: followed.of(states) for name, states in again.items()}
         with suppress(KeyError, ValueError):  # a vocabulary of single words has no such entry
             long = self._states(f"{text} {text} {text}")
         return {
@@ -164,12 +182,15 @@ class TextModuleEncoder(_ModuleEncoder):
         length = None if mask is None else mask.numel()
         if name not in axes and states.squeeze().ndim < 2:
             return states.float().reshape(1, -1)
-        if name not in axes and list(states.shape).count(length) != 1:
+        as_long = [axis for axis in range(-states.ndim, 0) if states.shape[axis] == length]
+        if len(as_long) > 1:
+            as_long = [axis for axis in as_long if axis not in self._feature_axes.get(name, ())]
+        if name not in axes and len(as_long) != 1:
             raise ModelError(
                 f"Layer {name!r} has the same size for every text, so its tokens cannot be told from its "
                 "padding. Give an `attention_mask`, do not pad, or leave it out of `layers`."
             )
-        axis = axes[name] if name in axes else list(states.shape).index(length)
+        axis = axes[name] if name in axes else as_long[0]
         tokens = states.float().movedim(axis, 0).reshape(states.shape[axis], -1)
         if mask is not None and len(tokens) == length:
             tokens = tokens[mask.reshape(-1).bool()]

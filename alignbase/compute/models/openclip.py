@@ -12,7 +12,8 @@ from PIL.Image import Image
 from alignbase.compute.models.base import Batch, Layers, named
 from alignbase.compute.models.joint import JointEncoder
 from alignbase.compute.models.loading import Loader
-from alignbase.compute.models.pictures import PIXELS, PatchPooling, as_stages
+from alignbase.compute.models.picture_pooling import PIXELS
+from alignbase.compute.models.state_names import stages, timm_stages
 from alignbase.compute.models.text import TextRunner
 from alignbase.compute.models.tokens import Tokens, find_by_spelling, is_unknown, place, select
 from alignbase.errors import ModelError
@@ -58,6 +59,8 @@ class OpenClipEncoder(JointEncoder):
             self.loader.device, self.loader.dtype
         )
 
+        pool = self.pooling.of({PIXELS: pixels})
+
         def forward() -> tuple[Layers, torch.Tensor]:
             visual, joint = self.network.visual, partial(self.network.encode_image, pixels, normalize=False)
             if not every_layer or self.hooks.modules:
@@ -65,9 +68,13 @@ class OpenClipEncoder(JointEncoder):
             if hasattr(visual, "transformer"):
                 return _record(visual.transformer, joint)
             output = visual.forward_intermediates(pixels)
-            return as_stages(output["image_intermediates"]), output["image_features"]
+            states = output["image_intermediates"]
+            # A tower is timm's, or else CLIP's own ResNet.
+            is_timm = hasattr(visual, "trunk")
+            layers = timm_stages(visual.trunk, states) if is_timm else stages(states, has_stem=True)
+            return layers, output["image_features"]
 
-        return self.pooled(forward, PatchPooling(self.settings.pooling, {PIXELS: pixels}), every_layer)
+        return self.pooled(forward, pool, every_layer)
 
     def _read(self, stimulus: Stimulus, prompt: str | None) -> Tokens:
         text, span = place(stimulus, prompt)

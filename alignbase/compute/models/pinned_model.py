@@ -8,7 +8,7 @@ from typing import Any
 
 from alignbase.compute.models import checkpoints
 from alignbase.compute.models.checkpoints import Checkpoint
-from alignbase.compute.models.families import OPEN_CLIP, SENTENCE, TIMM, Method, method_for
+from alignbase.compute.models.families import IMAGE, OPEN_CLIP, SENTENCE, TIMM, Method, method_for
 from alignbase.compute.models.leading_space import lacks_space
 from alignbase.compute.models.region_files import RegionFile
 from alignbase.compute.models.user_code import UserCode
@@ -18,6 +18,21 @@ from alignbase.ingest.study.model_settings import Family, ModelSettings, keeps_p
 from alignbase.labelled.items import Stimulus, StimulusKind
 
 _IN_KEY = {"layers", "project", "arguments", "weights_key", "image_size", "sample_rate", "context_seconds"}
+# Version 2 of the picture layers, or of the initialisation, gives these the vectors that version 1 did.
+_CLASS_TOKEN_FIRST = {"clip", "dinov2", "flava", "vit"}
+_PLAIN_PICTURE_LAYERS = {*_CLASS_TOKEN_FIRST, "align", "qwen3_vl", "resnet", "siglip", "siglip2"}
+_NO_SHUT_BRANCHES = {
+    "clip",
+    "resnet",
+    "siglip",
+    "vit",
+    "bert",
+    "gpt2",
+    "llama",
+    "mistral",
+    "wav2vec2",
+    "whisper",
+}
 
 
 @dataclass(frozen=True)
@@ -153,6 +168,8 @@ class PinnedModel:
             "untrained": settings.untrained or None,
             **settings.model_dump(mode="json", include=_IN_KEY),
         }
+        if settings.untrained and self.architecture not in _NO_SHUT_BRANCHES:
+            identity["initialisation"] = 2
         if stimuli is not None:
             pooling = identity["pooling"] = settings.pooling or "target"
             if self.family == "baseline":
@@ -170,10 +187,20 @@ class PinnedModel:
                     "image_prompt": settings.image_prompt,
                     "image_splitting": settings.image_splitting,
                 }
+            if any(stimulus.kind == IMAGE for stimulus in stimuli) and not self._has_plain_picture_layers:
+                identity["picture_layers"] = 2
             identity |= {} if self.source else self.vocabulary_check(stimuli)
             if any(map(self.needs_regions, stimuli)):
                 identity["regions"] = self._region_identity(list(filter(self.needs_regions, stimuli)))
         return {key: value for key, value in identity.items() if value is not None}
+
+    @property
+    def _has_plain_picture_layers(self) -> bool:
+        if self.settings.layers:
+            return self.architecture == "resnet"
+        if self.settings.pooling == "first":
+            return self.architecture in _CLASS_TOKEN_FIRST
+        return self.architecture in _PLAIN_PICTURE_LAYERS
 
     def vocabulary_check(self, stimuli: Sequence[Stimulus]) -> dict[str, int]:
         """A key's part for texts in which version 1 of the check could have missed an unknown word."""

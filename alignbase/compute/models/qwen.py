@@ -10,7 +10,7 @@ from alignbase.compute.models.base import Batch, Layers, named
 from alignbase.compute.models.joint import JointEncoder
 from alignbase.compute.models.language import hidden_states, token_limit
 from alignbase.compute.models.loading import Loader
-from alignbase.compute.models.pictures import PatchPooling, concatenate
+from alignbase.compute.models.pictures import concatenate
 from alignbase.compute.models.text import TextRunner
 from alignbase.compute.models.tokens import TextReader
 from alignbase.labelled.items import Stimulus
@@ -48,6 +48,7 @@ class QwenEncoder(JointEncoder):
             self.processor(text=[self.image_prompt], images=[image], size=_PIXELS, return_tensors="pt")
         )
         is_picture = inputs["input_ids"][0] == self.network.config.image_token_id
+        pool = self.pooling.of(inputs)
 
         def forward() -> tuple[Layers, torch.Tensor]:
             output = self.network(**inputs, use_cache=False, output_hidden_states=every_layer)
@@ -59,7 +60,7 @@ class QwenEncoder(JointEncoder):
                 len(is_picture),
             ):
                 states = states[:, is_picture.to(states.device)]
-            return PatchPooling(self.settings.pooling, inputs)(name, states)
+            return pool(name, states)
 
         return self.pooled(forward, reduce, every_layer)
 

@@ -1,48 +1,140 @@
-"""Loading a checkpoint file into a network, whole or not at all."""
+"""Finding a network's weights in a checkpoint file, and loading them."""
 
 import argparse
-import os
 import pickle
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import load_file
 
+from alignbase.compute.models.missing_weights import MissingWeights
 from alignbase.errors import ModelError, listing
 
+State = Mapping[str, torch.Tensor]
+# What DataParallel, torch.compile, FSDP and activation checkpointing put into the names of what they wrap.
+_WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.")
 
-def load_state(network: torch.nn.Module, path: Path, key: str | None) -> None:
-    """Load the file's state dict, which a training run may have put under a key or behind a prefix."""
-    wanted = network.state_dict()
-    found = {name: _unprefixed(x, wanted) for name, x in _state_dicts(_read(path)).items()}
-    if key is not None and key not in found:
-        raise ModelError(
-            f"{path.name} has no state dict {key!r}. It has {listing(filter(None, found)) or 'no keys'}."
-        )
-    if not found:
-        raise ModelError(
-            f"{path.name} holds no state dict. Save it with torch.save(model.state_dict(), FILE)."
-        )
-    fitting = [name for name, state in found.items() if state.keys() & wanted.keys()]
-    if key is None and len(fitting) > 1:
-        raise ModelError(
-            f"{path.name} holds the state dicts {listing(fitting)}. Choose one with `weights_key`."
-        )
-    state = found[key if key is not None else (fitting or list(found))[0]]
-    shapes = [
-        f"{name} ({_shape(state[name])} for {_shape(own)})"
+
+def load_state(network: torch.nn.Module, path: Path, key: str | None) -> MissingWeights | None:
+    """Load the file's state dict, which a training run may have put under a key or behind a prefix.
+
+    Returns what the file leaves unfilled, such as a head that it lacks or has in another shape.
+    """
+    wanted = network.state_dict(keep_vars=True)
+    state = _choose(path.name, _candidates(_read(path), wanted), key)
+    misshapen = {
+        name: f"{name} ({_shape(state[name])} for {_shape(own)})"
         for name, own in wanted.items()
         if name in state and not torch.nn.parameter.is_lazy(own) and state[name].shape != own.shape
-    ]
-    problems = {"has other shapes for": shapes}
-    if not shapes:
-        outcome = network.load_state_dict(state, strict=False)
-        problems = {"lacks": outcome.missing_keys, "has no place in it for": outcome.unexpected_keys}
-    if causes := [f"{verb} {listing(names, 4)}" for verb, names in problems.items() if names]:
-        raise ModelError(f"{path.name} does not fit the network: it {', and '.join(causes)}.")
+    }
+    fitting = {name: values for name, values in state.items() if name not in misshapen}
+    outcome = network.load_state_dict(fitting, strict=False)
+    loaded = wanted.keys() - outcome.missing_keys
+    filled = {id(wanted[name]) for name in loaded}  # a tied weight is filled under either of its names
+    unfilled = [name for name in outcome.missing_keys if id(wanted[name]) not in filled]
+    problems = {
+        "lacks": [name for name in unfilled if name not in misshapen],
+        "has other shapes for": list(misshapen.values()),
+        "has no place in it for": outcome.unexpected_keys,
+    }
+    causes = [f"{verb} {listing(names, 4)}" for verb, names in problems.items() if names]
+    if not causes:
+        return None
+    misfit = f"{path.name} does not fit the network: it {', and '.join(causes)}."
+    # Surplus weights beside loaded ones mean another architecture, as ResNet-34's would in ResNet-18.
+    replaced = {_owner(network, name) for name in outcome.unexpected_keys}
+    is_other_network = any(not part or name.startswith(f"{part}.") for part in replaced for name in loaded)
+    if is_other_network or not loaded or any(torch.nn.parameter.is_lazy(wanted[name]) for name in unfilled):
+        raise ModelError(
+            f"{misfit} Give the network that was trained, or save the state dict without unused weights."
+        )
+    return MissingWeights(network, unfilled, replaced, misfit)
+
+
+def _owner(network: torch.nn.Module, name: str) -> str:
+    """Name the network's innermost module that a weight's name leads into, or "" for the whole."""
+    return max(
+        (part for part, _ in network.named_modules() if name.startswith(f"{part}.")), key=len, default=""
+    )
+
+
+def _choose(file: str, candidates: Mapping[str, State], key: str | None) -> State:
+    if not candidates:
+        raise ModelError(f"{file} holds no state dict. Save it with torch.save(model.state_dict(), FILE).")
+    places = list(candidates) if key is None else _named_by(key, candidates)
+    if not places:
+        offered = listing(_keys_for(filter(None, candidates), candidates))
+        remedy = f"It has {offered}" if offered else "It has a single one, so remove `weights_key`"
+        raise ModelError(f"{file} has no state dict {key!r} that fits the network. {remedy}.")
+    if len(places) > 1:
+        offered = listing(_keys_for(places, candidates))
+        raise ModelError(f"{file} holds the state dicts {offered}. Choose one with `weights_key`.")
+    return candidates[places[0]]
+
+
+def _named_by(key: str, places: Collection[str]) -> list[str]:
+    """Return the places that start with the key or, without any, those that have it further in."""
+    steps = f"{key.rstrip('.')}."
+    starting = [place for place in places if f"{place}.".startswith(steps)]
+    plain = _WRAPPERS.sub("", f".{steps}")
+    return starting or [place for place in places if plain in _WRAPPERS.sub("", f".{place}.")]
+
+
+def _keys_for(places: Iterable[str], every: Collection[str]) -> Iterator[str]:
+    """Yield for each place the shortest start of it that names no other."""
+    for place in places:
+        starts = accumulate(place.split("."), "{}.{}".format)
+        yield next((start for start in starts if _named_by(start, every) == [place]), place)
+
+
+def _candidates(content: Any, wanted: State) -> dict[str, State]:
+    """Return each copy of the network in a file, by its keys and prefix, under the network's own names.
+
+    Without any, return the file's state dicts as they are, so that an error can name their weights.
+    """
+    own_names = _unwrapped(wanted)
+    states = dict(_state_dicts(content))
+    found: dict[str, State] = {}
+    for key, state in states.items():
+        names = _unwrapped(state)
+        for prefix in _prefixes(names, own_names):
+            within = {
+                name.removeprefix(prefix): state[names[name]] for name in names if name.startswith(prefix)
+            }
+            place = f"{key}.{prefix}".strip(".")
+            found[place] = {own_names.get(name, name): values for name, values in within.items()}
+    return found or states
+
+
+def _unwrapped(state: State) -> dict[str, str]:
+    """Map the weights' names without wrappers to the names as they are, unless two would become one."""
+    # torchvision's files of DenseNet have names from before modules' could not hold a dot.
+    plain = {
+        re.sub(r"(denselayer\d+\.[a-z]+)\.(\d)", r"\1\2", _WRAPPERS.sub("", name)): name for name in state
+    }
+    return plain if len(plain) == len(state) else {name: name for name in state}
+
+
+def _prefixes(names: Iterable[str], wanted: Mapping[str, str]) -> list[str]:
+    """Return the prefixes behind which a copy of the network stands, each with its dot."""
+    matches = Counter(
+        name[:start]
+        for name in names
+        for start in [0, *(dot.end() for dot in re.finditer(r"\.", name))]
+        if name[start:] in wanted
+    )
+    chosen: list[str] = []
+    for prefix, count in matches.most_common():
+        # A block within a copy has some of the whole's names too, such as conv1.weight.
+        is_apart = not any(prefix.startswith(other) or other.startswith(prefix) for other in chosen)
+        if is_apart and 2 * count >= max(matches.values()):
+            chosen.append(prefix)
+    return chosen
 
 
 def _read(path: Path) -> Any:
@@ -58,26 +150,15 @@ def _read(path: Path) -> Any:
         ) from error
 
 
-def _state_dicts(content: Any) -> dict[str, Mapping[str, torch.Tensor]]:
-    def is_state(value: Any) -> bool:
-        return isinstance(value, Mapping) and bool(value) and all(map(torch.is_tensor, value.values()))
-
-    if is_state(content):
-        return {"": content}
-    return (
-        {str(name): x for name, x in content.items() if is_state(x)} if isinstance(content, Mapping) else {}
-    )
-
-
-def _unprefixed(state: Mapping[str, torch.Tensor], wanted: Mapping[str, Any]) -> Mapping[str, torch.Tensor]:
-    """Take off what DataParallel, torch.compile or Lightning put before every name."""
-    steps = os.path.commonprefix([name.split(".")[:-1] for name in state])  # noqa: RUF071
-    readings = [
-        {name.split(".", cut)[-1]: x for name, x in state.items()} for cut in range(1, len(steps) + 1)
-    ]
-    # torchvision's files of DenseNet have names from before modules' could not hold a dot.
-    readings.append({re.sub(r"(denselayer\d+\.[a-z]+)\.(\d)", r"\1\2", name): x for name, x in state.items()})
-    return max([state, *readings], key=lambda each: len(each.keys() & wanted.keys()))
+def _state_dicts(content: Any, key: str = "") -> Iterator[tuple[str, State]]:
+    """Yield every dict of tensors, with the dotted keys that lead to it."""
+    if not isinstance(content, Mapping) or not content:
+        return
+    if all(isinstance(name, str) and torch.is_tensor(values) for name, values in content.items()):
+        yield key, content
+        return
+    for name, part in content.items():
+        yield from _state_dicts(part, f"{key}.{name}".lstrip("."))
 
 
 def _shape(tensor: torch.Tensor) -> str:

@@ -4,9 +4,11 @@ import torch
 import transformers
 from PIL.Image import Image
 
-from alignbase.compute.models.base import Layers, named
+from alignbase.compute.models.base import Layers
 from alignbase.compute.models.loading import Loader
-from alignbase.compute.models.pictures import PIXELS, Inputs, PictureEncoder, as_stages
+from alignbase.compute.models.picture_pooling import PIXELS
+from alignbase.compute.models.pictures import Inputs, PictureEncoder
+from alignbase.compute.models.state_names import hidden_states, timm_stages
 
 
 class VisionEncoder(PictureEncoder):
@@ -25,5 +27,10 @@ class VisionEncoder(PictureEncoder):
         if self.is_masked:
             order = torch.arange((config.image_size // config.patch_size) ** 2, device=self.loader.device)
             inputs = inputs | {"noise": order.expand(len(inputs[PIXELS]), -1)}
-        states = self.network(**inputs, output_hidden_states=not self.hooks.modules).hidden_states or ()
-        return as_stages(states) if config.model_type == "timm_wrapper" else named(states)
+        if self.hooks.modules:
+            self.network(**inputs)
+            return {}
+        if config.model_type == "timm_wrapper":
+            states = self.network(**inputs, output_hidden_states=True).hidden_states
+            return timm_stages(self.network.timm_model, states)
+        return hidden_states(self.network, inputs)

@@ -54,8 +54,8 @@ class ModelSettings(BaseModel):
         None, description="FILE.py:NAME of the function that turns a stimulus into its input, or imagenet"
     )
     arguments: dict[str, JsonValue] | None = Field(None, description="Keywords for what makes the network")
-    weights_key: Name | None = Field(None, description="Which entry of a checkpoint file is the state dict")
-    untrained: bool | None = Field(None, description="Leave the weights as they are initialised")
+    weights_key: Name | None = Field(None, description="The key or prefix of a checkpoint's state dict")
+    untrained: bool | None = Field(None, description="Use random weights, with no branch shut")
     seed: Seed | None = Field(None, description="Of untrained weights and of `project`. Default: the study's")
     weights: str | None = Field(
         None,

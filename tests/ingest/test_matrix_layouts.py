@@ -57,6 +57,14 @@ def test_ids_beside_names_are_labels_if_the_study_lists_them(tmp_path):
         )
 
 
+@pytest.mark.parametrize("index_label", [None, False])
+def test_a_category_beside_labels_as_pandas_and_r_write_it(tmp_path, index_label):
+    frame = pd.DataFrame(SQUARE, ITEMS, ITEMS)
+    frame.insert(0, "kind", ["thing", "beast"] * 3)
+    frame.to_csv(path := tmp_path / "a.csv", index_label=index_label)
+    np.testing.assert_allclose(read_rdms([path]).select(ITEMS).values[0], PAIRS)
+
+
 def test_row_numbers_are_no_labels(tmp_path):
     frame = pd.DataFrame(FEATURES).assign(name=ITEMS)[["name", 0, 1, 2, 3]]
     frame.to_csv(path := tmp_path / "a.csv")

@@ -183,7 +183,7 @@ def _read(
         return None
     table = open_long_table(path, key, _header_at, columns)
     if not table.sample and columns:
-        raise InputError(f"{path} is no list of pairs, so `columns` does not apply.")
+        raise InputError(f"{path} has no row with two items and a value, for `columns` to name.")
     if not table.sample or (places := _places(table, columns)) is None:
         return None
     rows, n_unanswered = table.read(places, _ROLES[:2], "value", codes)
@@ -243,10 +243,10 @@ def _places(table: LongTable, columns: Mapping[str, str]) -> dict[str, int] | No
     texts = [at for at in free if _has_words(table.cells(at))]
     if table.header and table.header[0].lower() in ("", "unnamed: 0", "index") and 0 not in texts:
         free = [at for at in free if at]  # row numbers
-    if not table.header and table.width == 4 and len(texts) > 1 and not _is_matrix(table, texts, free):
-        return {role: at for role, at in _unnamed_four(table, texts).items() if role not in columns}
     if not columns and _is_matrix(table, texts, free):
         return None
+    if not table.header and table.width == 4 and len(texts) > 1:
+        return {role: at for role, at in _unnamed_four(table, texts).items() if role not in columns}
     free = [at for at in free if at in texts or at not in table.find(_BESIDE_VALUES)]
     valued = [at for at in table.find(_VALUE) if at in free and at not in texts]
     if unnamed := [role for role in _ROLES[:2] if role not in places]:
@@ -295,7 +295,7 @@ def _has_ids(cells: Sequence[str]) -> bool:
 def _is_matrix(table: LongTable, texts: Sequence[int], free: Sequence[int]) -> bool:
     """A matrix may have text beside its labels, but no label twice, and a column of numbers for each row."""
     n_numbers = len(free) - len(texts)
-    has_labels = any(len(set(table.cells(at))) == len(table.sample) for at in texts)
+    has_labels = any(len(set(cells)) == len(cells) for cells in map(table.cells, texts))
     has_item_columns = bool({*numbered_items(table.header)} & {*texts})
     return has_labels and not has_item_columns and n_numbers >= max(len(table.sample) - 1, 3)
 

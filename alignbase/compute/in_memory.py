@@ -11,7 +11,7 @@ from alignbase.compute.stats.resampling import Over
 from alignbase.errors import InputError, listing
 from alignbase.extras import require
 from alignbase.ingest.brain.participants import Pooling, ready_to_pool
-from alignbase.ingest.labels import absent
+from alignbase.ingest.labels import absent, check_no_collision
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.distances import Distance, compute_rdms, standardized
 from alignbase.labelled.items import MIN_ITEMS, canonical_order
@@ -245,10 +245,13 @@ def items_in_common(models: Sequence[Arrays], target: Arrays, shared: bool) -> t
         raise InputError("Arrays need labels: wrap each in alignbase.as_embeddings or alignbase.as_rdms.")
     items = canonical_order(target.items)
     for model in models:
+        check_no_collision("The model and the target", target.items, model.items)
         only = {"target": absent(target.items, model.items), "model": absent(model.items, target.items)}
         if any(only.values()) and not shared:
             details = "".join(f" Only the {side} has {listing(own)}." for side, own in only.items() if own)
-            raise InputError(f"The items differ.{details} shared_items=True scores those that both have.")
+            if len(target.items) - len(only["target"]) >= MIN_ITEMS:
+                details += " shared_items=True scores those that both have."
+            raise InputError(f"The items differ.{details}")
         items = tuple(absent(items, only["target"]))
     if len(items) < MIN_ITEMS:
         raise InputError(f"There are {len(items)} items to score; {MIN_ITEMS} are needed.")

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StrictFloat, StrictInt, StringConstraints
+from pydantic import (
+    AllowInfNan,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StrictFloat,
+    StrictInt,
+    StringConstraints,
+)
 
 from alignbase.errors import listing
 
@@ -23,7 +31,7 @@ OR_ONE = BeforeValidator(as_list)
 OneOrMore = Annotated[tuple[Name, ...], OR_ONE]
 Files = Annotated[tuple[str, ...], OR_ONE]
 Facts = Annotated[tuple[Fact, ...], OR_ONE]
-Codes = Annotated[tuple[StrictInt | StrictFloat | str, ...], OR_ONE]
+Codes = Annotated[tuple[StrictInt | Annotated[StrictFloat, AllowInfNan(False)] | str, ...], OR_ONE]
 
 
 class Table(BaseModel):

@@ -1,6 +1,5 @@
 """Tables with a row for each judgement. They may have millions of rows, and need not have a header."""
 
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -14,8 +13,7 @@ import numpy as np
 import polars as pl
 
 from alignbase.errors import ColumnsError, InputError, listing
-from alignbase.ingest.arrays.array_files import open_tree
-from alignbase.ingest.arrays.variables import named_positions, select
+from alignbase.ingest.arrays.variables import named_positions
 from alignbase.ingest.files import MAX_PARSED_BYTES, MAX_TABLE_BYTES, reading
 from alignbase.ingest.labels import absent, checked_labels, is_counter, same_items
 from alignbase.ingest.missing_codes import MissingCodes
@@ -250,33 +248,6 @@ def open_long_table(
     below = [line for line in top if line[0] >= wide[start][0] + has_header]
     sample = [row for _, row in wide[start + has_header :] if row != header]
     return LongTable(path, header, sample, chain(below, lines), delimiter == ";")
-
-
-def open_array_of_triplets(path: Path, key: Sequence[str]) -> LongTable:
-    """Open an array of three columns, or of three rows, as a table without a header."""
-    found = select(path, open_tree(path), key, None, "rdms")
-    named_positions(path, None, 1, found.unused_key)
-    if len(found.arrays) > 1:
-        raise InputError(f"{path} holds several arrays. Set `key` to one of {listing(found.arrays)}.")
-    (array,) = found.arrays.values()
-    if len(array.shape) != 2 or 3 not in array.shape:
-        raise InputError(
-            f"{path} has shape {array}, but triplets need three columns, with the item left over last. "
-            "With an answer or a participant in a fourth, save them as a table with a header."
-        )
-    if array.size > 3 * MAX_JUDGEMENTS:
-        raise InputError(f"{path} has more than {MAX_JUDGEMENTS:,} rows, which is the limit.")
-    values = array.load(path) if array.shape[1] == 3 else array.load(path).T
-    if (values % 1 > 0).any():
-        raise InputError(f"{path} must number the items of its triplets, but has fractions.")
-
-    def cells(row: np.ndarray) -> list[str]:
-        return ["" if math.isnan(value) else as_text(value) for value in row.tolist()]
-
-    sample = list(map(cells, values[:TOP_LINES]))
-    return LongTable(
-        path, [], sample, enumerate(map(cells, values), 1), labels=next(iter(found.labels), None)
-    )
 
 
 def _is_comment(cells: Sequence[str], delimiter: str) -> bool:

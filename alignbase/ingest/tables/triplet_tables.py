@@ -1,5 +1,6 @@
 """Tables of choices among three items: which of two is more like a reference, or which is the odd one out."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,20 +8,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from alignbase.errors import ColumnsError, InputError
-from alignbase.ingest.arrays.array_files import SUFFIXES
+from alignbase.errors import ColumnsError, InputError, listing
+from alignbase.ingest.arrays.array_files import SUFFIXES, open_tree
+from alignbase.ingest.arrays.variables import named_positions, select
 from alignbase.ingest.files import distinct_names, in_series
 from alignbase.ingest.labels import check_item_count, row_labels
 from alignbase.ingest.missing_codes import Missing, MissingCodes
 from alignbase.ingest.tables.long_tables import (
+    MAX_JUDGEMENTS,
     LongTable,
     as_integer,
     cells_where,
     item_places,
-    open_array_of_triplets,
     open_long_table,
 )
 from alignbase.ingest.tables.numeric_tables import is_blank
+from alignbase.ingest.tables.spreadsheets import TOP_LINES, as_text
 from alignbase.ingest.tables.triplet_columns import LAYOUTS, SHOWN, TripletColumns, header_at, triplet_columns
 from alignbase.labelled.items import item_key, positions
 from alignbase.labelled.triplets import Triplets, TripletTask
@@ -69,10 +72,37 @@ def _open(path: Path, key: Sequence[str], columns: Mapping[str, str]) -> LongTab
     elif columns:
         raise InputError(f"{path} is an array, which has no headings for `columns` to name.")
     else:
-        table = open_array_of_triplets(path, key)
+        table = _open_array(path, key)
     if not table.sample:
         raise InputError(f"{path} has no row with three items.")
     return table
+
+
+def _open_array(path: Path, key: Sequence[str]) -> LongTable:
+    """Open an array of three columns, or of three rows, as a table without a header."""
+    found = select(path, open_tree(path), key, None, "rdms")
+    named_positions(path, None, 1, found.unused_key)
+    if len(found.arrays) > 1:
+        raise InputError(f"{path} holds several arrays. Set `key` to one of {listing(found.arrays)}.")
+    (array,) = found.arrays.values()
+    if len(array.shape) != 2 or 3 not in array.shape:
+        raise InputError(
+            f"{path} has shape {array}, but triplets need three columns, with the item left over last. "
+            "With an answer or a participant in a fourth, save them as a table with a header."
+        )
+    if array.size > 3 * MAX_JUDGEMENTS:
+        raise InputError(f"{path} has more than {MAX_JUDGEMENTS:,} rows, which is the limit.")
+    values = array.load(path) if array.shape[1] == 3 else array.load(path).T
+    if (values % 1 > 0).any():
+        raise InputError(f"{path} must number the items of its triplets, but has fractions.")
+
+    def cells(row: np.ndarray) -> list[str]:
+        return ["" if math.isnan(value) else as_text(value) for value in row.tolist()]
+
+    sample = list(map(cells, values[:TOP_LINES]))
+    return LongTable(
+        path, [], sample, enumerate(map(cells, values), 1), labels=next(iter(found.labels), None)
+    )
 
 
 def _read(

@@ -100,17 +100,18 @@ def _settings(
 ) -> Iterator[tuple[str, str, list[Record], list[Record]]]:
     """Yield each condition and input, with the rows of its curves and those of its baselines.
 
-    Models of one layer are baselines, if they are few and there are deeper ones to set them against.
+    Models without depth are baselines, if they are few and there are deeper ones to set them against.
     """
     rows = [row for row in rows if row["model"] not in data.filters.get("baseline", ())]
     if not rows:
         raise QueryError("Every model here is a baseline, so there is no curve to draw.")
     for (condition,), own in sorted(grouped(rows, "condition").items()):
-        deep_targets = {row["target"] for row in own if row["depth"] is not None}
-        flat = [row for row in own if row["depth"] is None and row["is_best"]]
+        deep_targets = {row["target"] for row in own if _is_deep(row)}
+        flat = [row for row in own if not _is_deep(row) and row["is_best"]]
         is_few = len(grouped(flat, "model", "input")) <= len(style.DASHES)
         flat = [row for row in flat if is_few and row["target"] in deep_targets]
-        curves = [row for row in own if row not in flat]
+        as_levels = grouped(flat, "model", "input", "target")
+        curves = [row for row in own if (row["model"], row["input"], row["target"]) not in as_levels]
         beside = grouped(curves, "input", "target")
         for (shown,), members in sorted(grouped(curves, "input").items()):
             # A baseline whose input has no curves, such as word length beside speech, joins the others.
@@ -123,6 +124,12 @@ def _settings(
                 levels += [row for row in each if row["input"] == shown] or each
             targets = {row["target"] for row in members}
             yield condition, shown, members, [row for row in levels if row["target"] in targets]
+
+
+def _is_deep(row: Record) -> bool:
+    """Whether a model's layers follow one another. Those of pixels or Gabor filters are alternatives."""
+    is_weightless = row["family"] == "baseline" and "untrained" not in (row["tags"] or {})
+    return row["depth"] is not None and not is_weightless
 
 
 def _baselines(rows: list[Record], shown: str) -> dict[str, tuple[list[Record], Any]]:

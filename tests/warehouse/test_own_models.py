@@ -184,3 +184,12 @@ def test_the_revisions_of_a_run_include_its_local_files(own, tmp_path, file, par
     with (lab.folder / file).open("ab") as stream:
         stream.write(b"\n")
     assert f"its {part} is not the one that run {run_id} recorded" in lab.run(*options, status=1).stderr
+
+
+def test_pixels_are_a_level_line_beside_networks(own):
+    results = alignbase.open(own[0].warehouse.path)
+    figure = results.plot("layers", study="own", model=["Mine/epoch2", "Untrained/seed 1", "Pixels"])
+    lines = {line.get_label(): line.get_ydata() for axes in figure.axes for line in axes.lines}
+    best = results.query("best-layer", study="own", model="Pixels")["rho"].item()
+    assert list(lines["Pixels (best layer)"]) == pytest.approx([best, best])
+    assert "Pixels" not in lines and "Untrained/seed 1" in lines

@@ -146,3 +146,13 @@ def test_a_computed_name_is_refused_each_time_and_the_remedy_works(project, body
     write_network(f"'../library/lab_act.py'; {body}")
     assert key_and_value()[1] == 1
     sys.modules.pop("lab_act", None)
+
+
+def test_what_pip_put_on_the_path_is_no_part_of_the_model(project):
+    write(project / "library/lab_nets-1.0.dist-info/RECORD", "lab_nets/__init__.py,,\n")
+    write(project / "library/lab_act.py", "VALUE = 1")
+    write_network("import lab_nets, lab_act")
+    assert {file.name for file in UserCode.find({"module": "net.py:make"}, Path()).hashes} == {
+        "net.py",
+        "lab_act.py",
+    }

@@ -7,6 +7,8 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from alignbase.errors import ModelError
@@ -23,8 +25,18 @@ def is_installed(file: Path) -> bool:
     """Whether a file belongs to Python or to an installed package. An editable install is the user's."""
     if any(map(file.is_relative_to, _LIBRARY_FOLDERS)) or {"site-packages", "dist-packages"} & {*file.parts}:
         return True
+    for folder in filter(file.is_relative_to, filter(None, sys.path)):
+        if _installed_in(folder).intersection(file.relative_to(folder).parts[:1]):
+            return True
     folders = (getattr(sys.modules.get(name), "__path__", ()) for name in _FRAMEWORKS)
     return any(file.is_relative_to(folder) for own in folders for folder in own)
+
+
+@cache
+def _installed_in(folder: str) -> set[str]:
+    """Name what `pip install --target` has put into a folder."""
+    packages = (PathDistribution(record) for record in Path(folder).glob("*.dist-info"))
+    return {file.parts[0] for package in packages for file in package.files or ()}
 
 
 def package_root(file: Path) -> Path:

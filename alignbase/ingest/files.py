@@ -10,6 +10,8 @@ from alignbase.errors import AlignbaseError, InputError, listing
 MAX_ARRAY_BYTES = 16 * 10**9
 MAX_PARSED_BYTES = 2 * 10**9
 MAX_TABLE_BYTES = 250 * 10**6
+# Deflate, as in gzip and zip, packs no tighter.
+_MAX_DEFLATION = 1032
 
 
 def size_in_words(size: int) -> str:
@@ -23,6 +25,15 @@ def check_size(path: Path, size: int, limit: int) -> None:
     if size > limit:
         raise InputError(
             f"{path} holds {size_in_words(size)}, and the limit for such a file is {size_in_words(limit)}."
+        )
+
+
+def check_claim(path: Path, claimed: int, stored: int, is_deflated: bool = False) -> None:
+    """Refuse a header that claims more bytes than the `stored` ones can hold, before memory is set aside."""
+    if claimed > stored * (_MAX_DEFLATION if is_deflated else 1):
+        raise InputError(
+            f"{path} is cut short or damaged: its header claims {size_in_words(claimed)}, and it has "
+            f"{size_in_words(stored)}."
         )
 
 

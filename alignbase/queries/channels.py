@@ -10,11 +10,17 @@ from alignbase.queries.stored_arrays import LABELS, stored_outputs
 from alignbase.schema.sqltext import literal
 from alignbase.schema.warehouse import Connection, Warehouse
 
+# A vertex of a mesh, as in L:120 or CORTEX_LEFT:120.
+_VERTEX = r"'^([A-Z_]+):(\d+)$'"
+
 
 def channel_scores(
     warehouse: Warehouse, connection: Connection, filters: Filters, layer: int | None = None
 ) -> DuckDBPyRelation:
-    """Return the rows of `channel_scores` for the given layer, or else for each model's best."""
+    """Return the rows of `channel_scores` for the given layer, or else for each model's best.
+
+    Channels on a surface also get their `structure` and `vertex`, since those without values have no row.
+    """
     columns = ", ".join([*LABELS, "layer", "is_best"])
     timed = f"SELECT {columns} FROM time_peaks WHERE measure = 'encoding'"
     rows = records(connection.sql(f"SELECT {columns} FROM encoding_scores UNION {timed}"))
@@ -35,7 +41,20 @@ def channel_scores(
             stored.paths(warehouse.artifacts)  # which says why, if the file is not here
     labels = ", ".join([*LABELS, "layer"])
     keys = ", ".join(f"({', '.join(map(literal, key[:-1]))}, {key[-1]})" for key in wanted)
-    # A channel's number in its file sorts as a number.
-    order = f"{labels}, participant, try_cast(channel AS BIGINT), channel, time"
     where = f"({labels}) IN ({keys})" if wanted else "false"
-    return run_sql(connection, warehouse.artifacts, f"FROM channel_scores WHERE {where} ORDER BY {order}")
+    # Numbers in a name, as in L:10 or a subcortical voxel's 4_5_6, sort as numbers.
+    numbers = r"list_transform(regexp_extract_all(channel, '\d+'), lambda n: try_cast(n AS HUGEINT))"
+    order = rf"{labels}, participant, regexp_replace(channel, '\d+', '0', 'g'), {numbers}, channel, time"
+    places = ""
+    if _has_vertices(warehouse, connection, where):
+        places = (
+            f", nullif(regexp_extract(channel, {_VERTEX}, 1), '') AS structure"
+            f", try_cast(regexp_extract(channel, {_VERTEX}, 2) AS BIGINT) AS vertex"
+        )
+    query = f"SELECT *{places} FROM channel_scores WHERE {where} ORDER BY {order}"
+    return run_sql(connection, warehouse.artifacts, query)
+
+
+def _has_vertices(warehouse: Warehouse, connection: Connection, where: str) -> bool:
+    query = f"SELECT 1 FROM channel_scores WHERE {where} AND regexp_matches(channel, {_VERTEX}) LIMIT 1"
+    return bool(run_sql(connection, warehouse.artifacts, query).fetchall())

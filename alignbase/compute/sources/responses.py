@@ -1,7 +1,8 @@
 """The jobs that read a target's responses, one for each participant or file."""
 
+import glob
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,163 +16,137 @@ from alignbase.compute.sources.readers import included, kept_participants, liste
 from alignbase.compute.sources.source import array_outputs
 from alignbase.errors import InputError
 from alignbase.hashing import hash_value
-from alignbase.ingest.brain.epochs import is_epochs, later_parts
-from alignbase.ingest.brain.images import is_image, open_image
-from alignbase.ingest.brain.pairing import by_participant, paired
-from alignbase.ingest.brain.recordings import Layout, Recording, read_recordings, timed
-from alignbase.ingest.brain.regions import chosen_regions
-from alignbase.ingest.brain.responses import read_responses
-from alignbase.ingest.brain.volumes import Anatomy
+from alignbase.ingest.brain.images import hemispheres, open_image
+from alignbase.ingest.brain.kinds import ARRAYS, EPOCHS, IMAGES, family_of, other_parts, without_parts
+from alignbase.ingest.brain.layout import Layout
+from alignbase.ingest.brain.marks import side_of_path
+from alignbase.ingest.brain.pairing import by_participant, own_parts, paired
+from alignbase.ingest.brain.recordings import read_recordings
+from alignbase.ingest.brain.regions import Anatomy, chosen_regions
 from alignbase.ingest.files import distinct_names
 from alignbase.ingest.labels import common_items
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import WITH_NOISE
 
-_VERSION = 6
+_VERSION = 7
 _PARAMETERS = {"key", "axes", "columns", "channels", "regions", "resample_masks"}
 
 
 def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
     files = context.files.inputs(spec.responses)
-    continued = {part for path in files for part in later_parts(path)}
-    first, *_ = paths = [path for path in files if path not in continued]
-    if len({(is_image(path), is_epochs(path)) for path in paths}) > 1:
+    paths = without_parts(list(files))
+    family, *others = dict.fromkeys(map(family_of, paths))
+    if others:
         raise InputError(
             f"The `responses` of {spec.name!r} mix images, epochs or arrays. Narrow the pattern."
         )
-    has_trials = (
-        is_image(first)
-        or is_epochs(first)
-        or bool(spec.trials or spec.columns or spec.mask or spec.has_regions)
-    )
-    if has_trials:
-        groups = by_participant(paths, is_image(first) and open_image(first).n_rows == 1)
-    else:
+    sides = dict(zip(paths, [""] * len(paths) if family is EPOCHS else hemispheres(paths), strict=True))
+    one_trial_each = family is IMAGES and open_image(paths[0]).n_rows == 1
+    groups = by_participant(paths, list(sides.values()), one_trial_each)
+    has_trials = family is not ARRAYS or bool(spec.trials or spec.columns or spec.mask or spec.has_regions)
+    if not has_trials and len(groups) == len(paths):
         groups = {name: [path] for name, path in zip(distinct_names(paths), paths, strict=True)}
-    items, inputs = listed_items(context, spec, has_trials)
-    alone = len(groups) == 1
+    items, inputs = listed_items(context, spec, has_trials or paths[0].suffix.lower() == ".set")
     names, excluded = included(spec, list(groups))
-    patterns = {"trials": spec.trials, "mask": spec.mask, "atlas": [spec.atlas or ""] * spec.has_regions}
-    companions = {}
-    for key, own in patterns.items():
-        files |= (found := context.files.inputs(own))
-        is_pattern = any(set(each) & set("*?[") for each in own) or len(own) > 1
-        # One file of arrays may hold several participants, whose tables are paired once it is open.
-        is_stack = alone and key == "trials" and len(paths) == 1 and not (is_image(first) or is_epochs(first))
-        companions[key] = (
-            [list(found)]
-            if is_stack and len(found) > 1
-            else paired(list(groups), list(found), key, is_pattern, names)
-        )
-    files |= (labels := context.files.inputs(list(filter(None, [spec.atlas_labels]))))
+    shared = Layout(
+        items=items,
+        key=spec.key,
+        axes=spec.axes,
+        columns=dict(spec.columns),
+        channels=spec.channels,
+        timing=spec.timing,
+        network=None if spec.has_regions else spec.atlas,
+        alone=len(groups) == 1,
+        shared=context.spec.shared_items,
+        keep_runs=spec.distance in WITH_NOISE,
+    )
     parameters = spec.model_dump(mode="json", include=_PARAMETERS) | asdict(spec.timing) | excluded
-    parameters |= {"shared": context.spec.shared_items, "alone": alone, "has_trials": has_trials}
-    parameters |= {
-        "network": None if spec.has_regions else spec.atlas,
-        "keep_runs": spec.distance in WITH_NOISE,
-    }
+    parameters |= {name: getattr(shared, name) for name in ("network", "alone", "shared", "keep_runs")}
+
+    def of_each(key: str, patterns: Sequence[str]) -> list[list[Path]]:
+        """Return each participant's files among those of a key."""
+        found = context.files.inputs(patterns)
+        files.update(found)
+        own = without_parts(list(found))
+        # One file of arrays may hold several participants, whose tables are paired once it is open.
+        is_stack = (
+            key == "trials" and family is ARRAYS and shared.alone and len(set(sides.values())) == len(paths)
+        )
+        if not own or (is_stack and len(own) > 1):
+            return [own for _ in names]
+        is_pattern = len(patterns) > 1 or glob.has_magic(patterns[0])
+        owners = by_participant(own, [] if key == "trials" else hemispheres(own))
+        return paired(list(groups), owners, key, is_pattern, names)
+
+    tables = of_each("trials", spec.trials)
+    masks = of_each("mask", spec.mask)
+    atlases = of_each("atlas", [spec.atlas] if spec.atlas and spec.has_regions else [])
+    labels = [context.files.locate_one(spec.atlas_labels)] if spec.atlas_labels else []
+    files |= {path: context.files.input(path, spec.atlas_labels) for path in labels}
     jobs = []
-    for place, name in enumerate(names):
-        tables, masks, atlases = (companions[key][place] for key in patterns)
-        anatomy = (
-            Anatomy(masks, atlases, next(iter(labels), None), spec.resample_masks)
-            if masks or atlases
-            else Anatomy()
-        )
-        layout = Layout(
-            tables,
-            anatomy,
-            items,
-            spec.key,
-            spec.axes,
-            dict(spec.columns.items()),
-            spec.channels,
-            spec.timing,
-        )
+    for name, own_tables, own_masks, own_atlases in zip(names, tables, masks, atlases, strict=True):
+        anatomy = Anatomy(own_masks, own_atlases, next(iter(labels), None), spec.resample_masks)
+        layout = replace(shared, tables=own_tables, anatomy=anatomy)
         roles = {
             "file": groups[name],
-            "trials": tables,
-            "mask": masks,
-            "atlas": atlases,
-            "labels": list(labels),
+            "trials": own_tables,
+            "mask": own_masks,
+            "atlas": own_atlases,
+            "labels": labels,
         }
         read = {f"{role} {n}": path for role, own in roles.items() for n, path in enumerate(own, 1)}
-        read |= {f"{role}, part {n}": x for role, path in read.items() for n, x in enumerate(_parts(path), 2)}
+        for role, path in list(read.items()):
+            read |= {f"{role}, part {n}": part for n, part in enumerate(other_parts(path), 2)}
         content = {role: files.get(path) or context.files.input(path) for role, path in read.items()}
-        # Names pair files with runs, hemispheres and rows of a table.
-        spelling = {"name": name, "files": [_spelling(own) for own in roles.values()]}
+        spelling = {"name": name, "files": list(map(_spelling, roles.values()))}
+        payload = groups[name], [sides[path] for path in groups[name]], layout
         hashes = {path: content[role].sha256 for role, path in read.items()}
-        jobs.append(
-            Job(
-                "read-responses",
-                _VERSION,
-                parameters | spelling,
-                inputs | content,
-                (groups[name], layout),
-                hashes,
-            )
-        )
+        jobs.append(Job("read-responses", _VERSION, parameters | spelling, inputs | content, payload, hashes))
     return jobs
 
 
-def _parts(path: Path) -> list[Path]:
-    """List the files that are opened with this one: an image's header, or the rest of split epochs."""
-    if path.suffix.lower() == ".img":
-        return [each for each in [path.with_suffix(".hdr")] if each.exists()]
-    return later_parts(path)
-
-
 def _spelling(paths: Sequence[Path]) -> str:
-    return hash_value(
-        ["".join(x.suffixes).lower() for x in paths] + (distinct_names(paths) if len(paths) > 1 else [])
-    )
+    """Hash what is read from the files' names: formats, hemispheres and, among several, runs and items."""
+    marks = [["".join(path.suffixes).lower(), side_of_path(path)] for path in paths]
+    return hash_value([marks, own_parts(paths) if len(paths) > 1 else []])
 
 
 def read_response_files(jobs: Sequence[Job], _: Workspace) -> Iterator[Written]:
     return map(_read, jobs)
 
 
-def _recordings(job: Job) -> list[Recording]:
-    (paths, layout), given = job.payload, job.parameters
-    if given["has_trials"]:
-        return read_recordings(paths, layout)
-    options: dict[str, Any] = {name: given[name] for name in ("key", "axes", "shared", "alone", "keep_runs")}
-    read = read_responses(paths[0], items=layout.items, atlas=given["network"], **options)
-    return [
-        Recording(str(paths[0]), timed(str(paths[0]), array, layout.timing).assign_attrs(array.attrs), name)
-        for name, array in zip(read.names, read.arrays, strict=True)
-    ]
-
-
 def _read(job: Job) -> Written:
     """Leave the responses, or those of each region, and a row of facts for each participant and region."""
-    recordings, given = _recordings(job), job.parameters
-    names = [given["name"]]
+    paths, sides, layout = job.payload
+    recordings = read_recordings(paths, sides, layout)
+    names = [job.parameters["name"]]
     if len(recordings) > 1:
-        names = [each.name if given["alone"] else f"{given['name']} {each.name}" for each in recordings]
+        names = [own.name if layout.alone else f"{names[0]} {own.name}" for own in recordings]
     kept, account = kept_participants(job, names)
     if not kept:
         return account
-    recordings, names = [recordings[at] for at in kept], [names[at] for at in kept]
-    own_items = [list(dict.fromkeys(each.array["item"].to_numpy().tolist())) for each in recordings]
-    items = common_items(
-        [(x.where, own) for x, own in zip(recordings, own_items, strict=True)], given["shared"]
-    )
+    recordings = [recordings[position] for position in kept]
+    names = [names[position] for position in kept]
+    labels = [(own.where, list(dict.fromkeys(own.array["item"].to_numpy().tolist()))) for own in recordings]
+    items = common_items(labels, layout.shared)
     arrays = [
-        Embeddings(own, [""], [x.array], "participant").select(items).arrays[0]
-        for x, own in zip(recordings, own_items, strict=True)
+        Embeddings(own_items, [""], [recording.array], "participant").select(items).arrays[0]
+        for recording, (_, own_items) in zip(recordings, labels, strict=True)
     ]
-    wanted = {name: list(map(str, parts)) for name, parts in given["regions"].items()}
-    regions = chosen_regions(recordings[0].regions, wanted) if job.payload[1].anatomy.atlases else {"": None}
+    wanted = {name: list(map(str, parts)) for name, parts in job.parameters["regions"].items()}
+    regions = chosen_regions(recordings[0].regions, wanted) if layout.anatomy.atlases else {"": None}
+    if not regions:
+        raise InputError(f"{layout.anatomy.atlases[0]} has no named region.")
     outputs: dict[str, Any] = dict(account)
     facts = []
     for region, channels in regions.items():
-        parts = [x if channels is None else x.isel(channel=np.isin(x["channel"], channels)) for x in arrays]
+        parts = arrays
+        if channels is not None:
+            parts = [array.isel(channel=np.isin(array["channel"], channels)) for array in arrays]
         if all(part.shape[1] for part in parts):
-            outputs[output_of(region)] = array_outputs(Embeddings(items, names, parts, "participant"))[
-                "embeddings"
-            ]
+            responses = Embeddings(items, names, parts, "participant")
+            outputs[output_of(region)] = array_outputs(responses)["embeddings"]
         facts += [
             {
                 "region": region,
@@ -180,9 +155,7 @@ def _read(job: Job) -> Written:
                 "n_items": len(items),
                 "n_runs": len(np.unique(part["run"])) if "run" in part.coords else None,
                 "n_channels": part.shape[1],
-                "dropped": whole.array.attrs["dropped"]
-                if channels is None
-                else len(channels) - part.shape[1],
+                "dropped": whole.dropped if channels is None else len(channels) - part.shape[1],
                 "grid": whole.grid and whole.grid.to_json(),
                 "times": part["time"].to_numpy().tolist() if "time" in part.dims else None,
             }

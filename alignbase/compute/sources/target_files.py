@@ -14,6 +14,7 @@ from alignbase.compute.sources.readers import read_files, reading_jobs, without_
 from alignbase.compute.sources.responses import output_of, read_response_files, response_jobs
 from alignbase.compute.sources.source import Distances, Source, register
 from alignbase.errors import InputError, listing
+from alignbase.ingest.brain.marks import check_people
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.timing import check_same_times
 from alignbase.labelled.arrays import Embeddings, RDMs
@@ -42,6 +43,7 @@ def read_target(
         stored = register(context, _labels(spec), RDMs, finished)
         if spec.allow_identical and len(stored.names) == 1 and not spec.exclude_participants:
             raise InputError(f"Target {spec.name!r} has one RDM, so `allow_identical` has no effect on it.")
+        check_people(f"Target {spec.name!r}", stored.names)
         context.say(f"  {_title(spec)}: {stored}{_listed(context, finished[0])}")
         described = {"n_participants": len(stored.names), "detail": spec.made_with, **selection(spec)}
         context.rows.add("targets", **_labels(spec), kind="rdms", **described)
@@ -49,6 +51,7 @@ def read_target(
         return
     facts = pl.concat([context.scheduler.read(x, "recordings") for x in finished], how="diagonal_relaxed")
     everyone, left_out = facts["participant"].unique(maintain_order=True).to_list(), []
+    check_people(f"Target {spec.name!r}", everyone)
     for (region,), rows in facts.group_by("region", maintain_order=True):
         # One voxel has no pattern.
         having = rows.filter(pl.col("n_channels") > (region != "" and not spec.regions))["participant"]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from alignbase.errors import InputError, listing
-from alignbase.ingest.files import MAX_ARRAY_BYTES, MAX_PARSED_BYTES, check_size, reading
+from alignbase.ingest.files import MAX_ARRAY_BYTES, MAX_PARSED_BYTES, check_claim, check_size, reading
 from alignbase.ingest.labels import check_item_count
 from alignbase.ingest.tables.spreadsheets import as_text
 
@@ -116,15 +116,22 @@ def _tree(value: object) -> Tree:
         return None
     # MATLAB counts down the columns. Its struct array becomes a list for each field.
     if value.dtype.names:
-        fields = {name: _tree(value[name]) for name in value.dtype.names}
+        fields = {name: _tree(_flat(value[name])) for name in value.dtype.names}
         return {name: field[0] for name, field in fields.items()} if value.size == 1 else fields
     if value.dtype.kind in "OSU":
         children = [_tree(child) for child in value.ravel(order="F")]
+        # A table of matrices, such as participants × regions, is no list of participants: keep its columns.
+        if value.ndim == 2 and min(value.shape) > 1 and all(map(is_data, children)):
+            return [children[start : start + len(value)] for start in range(0, value.size, len(value))]
         return children[0] if value.size == 1 and value.dtype.kind != "O" else children
     return Array.of(value)
 
 
-def _npy_tree(path: Path, name: str, stream: Any, read: Callable[[], np.ndarray]) -> Tree:
+def _flat(field: np.ndarray) -> np.ndarray:
+    return field.ravel(order="F") if field.dtype.kind == "O" else field
+
+
+def _npy_tree(path: Path, name: str, stream: Any, size: int, read: Callable[[], np.ndarray]) -> Tree:
     if stream.read(1) == b"\x80":
         raise InputError(f"{path} is a pickle, which could run code. Save the numbers with numpy.save.")
     stream.seek(0)
@@ -137,14 +144,21 @@ def _npy_tree(path: Path, name: str, stream: Any, read: Callable[[], np.ndarray]
             "Save numbers as floats, and labels as numpy.array(labels, dtype=str)."
         )
     if dtype.kind not in "SU":
-        return Array(shape, read)
+
+        def checked() -> np.ndarray:
+            check_claim(path, dtype.itemsize * math.prod(shape), size)
+            return read()
+
+        return Array(shape, checked)
     check_size(path, dtype.itemsize * math.prod(shape), MAX_PARSED_BYTES)
     return _tree(read())
 
 
 def _open_npy(path: Path) -> Tree:
     with path.open("rb") as stream:
-        return _npy_tree(path, "the array", stream, partial(np.load, path, allow_pickle=False))
+        return _npy_tree(
+            path, "the array", stream, path.stat().st_size, partial(np.load, path, allow_pickle=False)
+        )
 
 
 def _open_npz(path: Path) -> Tree:
@@ -154,7 +168,8 @@ def _open_npz(path: Path) -> Tree:
 
     def describe(member: str) -> Tree:
         with archive.open(member) as stream:
-            return _npy_tree(path, repr(member.removesuffix(".npy")), stream, partial(read, member))
+            size = archive.getinfo(member).file_size
+            return _npy_tree(path, repr(member.removesuffix(".npy")), stream, size, partial(read, member))
 
     with zipfile.ZipFile(path) as archive:
         return {name.removesuffix(".npy"): _part(path, name, describe, name) for name in archive.namelist()}
@@ -212,6 +227,29 @@ def _open_mat(path: Path) -> Tree:
             tree[name] = Array(tuple(shape), partial(read, name))
         elif not name.startswith(("#", "__")):
             tree[name] = _part(path, name, lambda name: _tree(read(name)), name)
+    return tree
+
+
+def _open_eeglab(path: Path) -> Tree:
+    """Open a MATLAB file whose `data` may be the name of a second file, of channels × times × trials."""
+    tree = _open_mat(path)
+    eeg = tree.get("EEG", tree)
+    if not isinstance(name := eeg.get("data"), str):
+        return tree
+
+    def values() -> Array:
+        file = path.with_suffix(".fdt")
+        named = path.with_name(name)
+        if not file.exists() or (named.exists() and not named.samefile(file)):
+            raise InputError(
+                f"{path} keeps its values in {name!r}. Beside it, they must be called {file.name}. Save it "
+                "anew from EEGLAB, or rename both files alike."
+            )
+        shape = tuple(int(eeg[field].load(path).item()) for field in ("nbchan", "pnts", "trials"))
+        check_claim(file, 4 * math.prod(shape), file.stat().st_size)
+        return Array(shape, lambda: np.fromfile(file, "<f4").reshape(shape, order="F"))
+
+    eeg["data"] = _part(path, "data", values)
     return tree
 
 
@@ -279,6 +317,7 @@ _FORMATS: dict[str, tuple[Callable[[Path], Tree], str, int]] = {
     ".npy": (_open_npy, "a NumPy array", MAX_ARRAY_BYTES),
     ".npz": (_open_npz, "a NumPy archive", MAX_ARRAY_BYTES),
     ".mat": (_open_mat, "a MATLAB file", MAX_ARRAY_BYTES),
+    ".set": (_open_eeglab, "an EEGLAB file", MAX_ARRAY_BYTES),
     ".h5": (_open_hdf5, "HDF5", MAX_ARRAY_BYTES),
     ".hdf5": (_open_hdf5, "HDF5", MAX_ARRAY_BYTES),
     ".nc": (_open_hdf5, "NetCDF-4", MAX_ARRAY_BYTES),

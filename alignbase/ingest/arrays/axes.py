@@ -15,6 +15,7 @@ from alignbase.ingest.labels import LABEL_NAMES, PAIR_LIST
 
 Kind = Literal["rdms", "embeddings", "responses"]
 
+SPATIAL_AXES = ("x", "y", "z")
 # Each axis, with what files call it. Arrays are transposed into this order.
 AXES = {
     "participant": "participant|subject|subj|sub",
@@ -25,6 +26,8 @@ AXES = {
     "pair": "pair",
     "feature": "feature|unit",
     "channel": "channel|chan|ch|voxel|sensor|electrode|vertex|vertices|neuroid",
+    # A variable called X or Y is data, so these are known only from `axes`.
+    **dict.fromkeys(SPATIAL_AXES, ""),
     "time": "time|latency|latencies",
 }
 STACKS = ("participant", "layer")
@@ -38,7 +41,8 @@ def axis_named(name: str) -> str:
     """Return the axis that a file's dimension or variable is named for, such as ch_names, or else ""."""
     ending = r"s?(_?(\d|[abij]|id|name|bin|point)s?)?"
     return next(
-        (axis for axis, words in AXES.items() if re.fullmatch(f"({words}){ending}", name.lower())), ""
+        (axis for axis, words in AXES.items() if words and re.fullmatch(f"({words}){ending}", name.lower())),
+        "",
     )
 
 
@@ -51,7 +55,12 @@ def axes_problem(axes: Sequence[str], kind: Kind, stacks: Sequence[str] = STACKS
         if axis in axes and kind != "responses" and not (is_movie and axis == "time"):
             others = " and a target's `rdms`" * (axis == "time")
             return f"the axis {axis!r} is read only in `responses`{others}. {remedy}"
-    core = [axis for axis in axes if axis not in (*stacks, "run", "time")]
+    spatial = sorted(axis for axis in axes if axis in SPATIAL_AXES)
+    if spatial and (
+        kind != "responses" or spatial != list(SPATIAL_AXES) or {"channel", "feature"} & set(axes)
+    ):
+        return "'x', 'y' and 'z' go together, once each, in place of the 'channel' of `responses`"
+    core = [axis for axis in axes if axis not in (*stacks, "run", "time", *SPATIAL_AXES)]
     if kind == "rdms":
         fits, needed = core in (["item", "item"], ["pair"]), "'item' twice or 'pair' once"
     else:

@@ -12,6 +12,7 @@ import xarray as xr
 from alignbase.errors import InputError
 from alignbase.ingest.arrays.array_files import Array
 from alignbase.ingest.arrays.axes import AXES, STACKS, Kind, axes_in_file, axis_named, guess_axes
+from alignbase.ingest.arrays.stacks import with_part_names
 from alignbase.ingest.arrays.variables import Variables, check_one_kind, named_positions
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size, distinct_names, in_series
 from alignbase.ingest.labels import PAIR_LIST, check_item_count, row_labels
@@ -108,6 +109,7 @@ def split_matrices(
     if len(label_lists) not in (1, len(stack)):
         raise InputError(f"{path} has {len(label_lists)} lists of labels for {len(stack)} matrices.")
 
+    found = with_part_names(path, found, len(stack), stated)
     chosen = named_positions(path, found.names, len(stack), found.unused_key)
     if kind == "rdms" and found.names and not found.unused_key:
         check_one_kind(path, found.names, listed=True)

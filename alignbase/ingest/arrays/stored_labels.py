@@ -1,15 +1,18 @@
 """Finding the item labels among a file's variables."""
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from alignbase.errors import InputError, listing
-from alignbase.ingest.arrays.array_files import Tree, is_data, texts
+from alignbase.ingest.arrays.array_files import Array, Tree, is_data, texts
 from alignbase.ingest.labels import LABEL_NAMES, absent, file_stems, same_items
 
 # How variables of labels begin, as in Meadows's stimuli_NAME or Net2Brain's stimuli_name.
 _LABEL_PREFIXES = (*LABEL_NAMES, "stim", "stims", "cond", "image", "images", "file", "files", "filenames")
+# The words in the name of a list that tells parts of one participant apart, as TDT's roi_names does.
+_PARTS = re.compile(r"(roi|region|area|parcel|mask|network|hemi|hemisphere|session|run)s?")
 
 
 def _words(name: str) -> list[str]:
@@ -44,8 +47,33 @@ def label_variables(
     return agreeing | known
 
 
+def part_names(beside: Mapping[str, Tree], count: int) -> tuple[str, list[str]] | None:
+    """Find a variable that names `count` regions, hemispheres or sessions, and return it with those names."""
+    for variable, node in beside.items():
+        is_list = isinstance(node, list) and all(isinstance(name, str) for name in node)
+        is_of_parts = any(_PARTS.fullmatch(word.lower()) for word in _words(variable))
+        if is_list and is_of_parts and len(set(node)) == len(node) == count > 1:
+            return variable, [name.strip() for name in node]
+    return None
+
+
+def that_fit(variables: dict[str, list[list[str]]], nodes: Sequence[Tree]) -> dict[str, list[list[str]]]:
+    """Leave out the lists that are as long as no dimension of the arrays, unless that is all of them."""
+    lengths = {length for node in nodes if isinstance(node, Array) for length in node.shape}
+    fitting = {
+        name: lists
+        for name, lists in variables.items()
+        if any({len(labels), math.comb(len(labels), 2)} & lengths for labels in lists)
+    }
+    return fitting or variables
+
+
 def labels_of(
-    path: Path, variables: dict[str, list[list[str]]], data: Sequence[str], chosen: Sequence[str]
+    path: Path,
+    variables: dict[str, list[list[str]]],
+    data: Sequence[str],
+    chosen: Sequence[str],
+    needed: bool,
 ) -> list[list[str]]:
     """Return the labels of the `chosen` arrays among `data`, each of which may have its own variable."""
     first, *others = variables
@@ -65,7 +93,12 @@ def labels_of(
         best = [each for each in variables if shared[each] == max(shared.values())]
         tied = [each for each in best[1:] if variables[each] != variables[best[0]]]
         is_reordered = any(same_items(variables[each][0], variables[best[0]][0]) for each in tied)
+        if is_reordered and not needed:
+            return []
         if is_reordered and best[0].lower() not in LABEL_NAMES:
-            raise InputError(f"{path}: {name!r} could be labelled by any of {listing(best)}. Keep one.")
+            raise InputError(
+                f"{path}: {name!r} could be labelled by any of {listing(best)}. Keep one or, for "
+                f'`responses`, choose one, as in columns = {{ item = "{best[0]}" }}.'
+            )
         labels += variables[best[0]]
     return labels

@@ -10,7 +10,7 @@ import numpy as np
 from alignbase.errors import InputError, listing
 from alignbase.ingest.arrays.array_files import Array, Tree, is_data, texts
 from alignbase.ingest.arrays.axes import Kind, axis_named
-from alignbase.ingest.arrays.stored_labels import label_variables, labels_of
+from alignbase.ingest.arrays.stored_labels import label_variables, labels_of, part_names, that_fit
 from alignbase.ingest.files import in_series, reading
 from alignbase.ingest.labels import LABEL_NAMES, check_item_count, same_items
 from alignbase.labelled.items import MIN_ITEMS
@@ -100,6 +100,17 @@ def _as_branch(path: Path, node: Tree) -> tuple[dict[str, Tree], bool]:
     return fields | dict(zip(names, matrices, strict=True)), True
 
 
+def _by_parts(cells: list[Tree], beside: dict[str, Tree], key: list[str]) -> tuple[list[Tree], list[str]]:
+    """Let a key choose a cell by a list such as roi_names, or a row or column of a table of cells."""
+    widths = {len(cell) if isinstance(cell, list) else 0 for cell in cells}
+    if len(widths) == 1 and widths != {len(cells)} and part_names(beside, *widths):
+        cells = list(map(list, zip(*cells, strict=True)))
+    _, names = part_names(beside, len(cells)) or ("", [])
+    if key and key[0] in names:
+        key = [str(names.index(key[0]) + 1), *key[1:]]
+    return cells, key
+
+
 def _vectors_by_label(path: Path, branch: dict[str, Tree]) -> Variables | None:
     """Stack a JSON object that maps each item to its vector. Return None for any other."""
     vectors = {
@@ -117,8 +128,18 @@ def _vectors_by_label(path: Path, branch: dict[str, Tree]) -> Variables | None:
     return Variables({"": Array.of(np.stack(list(vectors.values())))}, [list(branch)])
 
 
-def select(path: Path, tree: Tree, key: Sequence[str], items: Sequence[str] | None, kind: Kind) -> Variables:
-    """Follow `key` down the tree, and on through every node that has a single child with numbers in it."""
+def select(
+    path: Path,
+    tree: Tree,
+    key: Sequence[str],
+    items: Sequence[str] | None,
+    kind: Kind,
+    needs_labels: bool = True,
+) -> Variables:
+    """Follow `key` down the tree, and on through every node that has a single child with numbers in it.
+
+    Unless it `needs_labels`, it gives none where several variables could be them.
+    """
     if isinstance(tree, dict) and ("pattern_descriptors" in tree or "obs_descriptors" in tree):
         return _from_rsatoolbox(path, tree, key, items)
     labels: list[list[str]] = []
@@ -136,6 +157,8 @@ def select(path: Path, tree: Tree, key: Sequence[str], items: Sequence[str] | No
             and (found := _vectors_by_label(path, tree))
         ):
             return found
+        if isinstance(tree, list):
+            tree, rest = _by_parts(tree, beside, rest)
         branch, ordered = _as_branch(path, tree)
         variables = label_variables(path, branch, items)
         if "names" in branch and "names" not in variables:
@@ -167,14 +190,18 @@ def select(path: Path, tree: Tree, key: Sequence[str], items: Sequence[str] | No
             if names and len(names) == len(everything) > 1:
                 names = [names[everything.index(name)] for name in data]
         if variables:
-            labels = labels_of(path, variables, everything, data)
+            fitting = that_fit(variables, [branch[name] for name in data])
+            labels = labels_of(path, fitting, everything, data, needs_labels)
         elif len(labels) == len(everything) > 1:
             labels = [labels[everything.index(name)] for name in data]
         if len(data) == 1:
             name, tree = data[0] if chosen or ordered else "", branch[data[0]]
             continue
         if not all(isinstance(branch[name], Array) for name in data):
-            raise InputError(f"{path} holds several things. Add one of these to `key`: {listing(data, 40)}.")
+            _, choices = (isinstance(tree, list) and part_names(beside, len(data))) or ("", data)
+            raise InputError(
+                f"{path} holds several things. Add one of these to `key`: {listing(choices, 40)}."
+            )
         if kind != "embeddings" and not chosen and names is None:
             check_one_kind(path, data, listed=False)
         return Variables({name: branch[name] for name in data}, labels, names, rest, beside)

@@ -11,7 +11,9 @@ from alignbase.errors import InputError, listing
 from alignbase.ingest.arrays.array_files import SUFFIXES, Array, Tree, open_tree, texts
 from alignbase.ingest.arrays.embeddings import aligned, check_finite
 from alignbase.ingest.arrays.matrices import read_each, split_matrices
+from alignbase.ingest.arrays.stacks import with_cells_stacked
 from alignbase.ingest.arrays.variables import Variables, select
+from alignbase.ingest.brain.images import IMAGE_SUFFIXES
 from alignbase.ingest.tables.layouts import table_of_features
 from alignbase.labelled.arrays import Embeddings
 
@@ -36,9 +38,12 @@ def read_responses(
     if isinstance(tree, dict) and {"examples", "keyConcept", "meta"} <= set(tree) and (atlas or not key):
         found, coords = _pereira_network(path, tree, atlas)
     elif atlas is not None:
-        raise InputError(f"{path} lacks Pereira's examples, keyConcept and meta, so `atlas` does not apply.")
+        raise InputError(
+            f"{path} lacks Pereira's examples, keyConcept and meta, so `atlas` does not apply, unless it is "
+            f"an image: {', '.join(IMAGE_SUFFIXES)}."
+        )
     elif path.suffix.lower() in SUFFIXES:
-        found = select(path, tree, key, items, "responses")
+        found = with_cells_stacked(path, select(path, tree, key, items, "responses"), axes)
     else:
         found = table_of_features(path, key, items, axes)
     matrices = read_each(

@@ -1,95 +1,225 @@
-"""Trials in files of arrays, where a table or the file's own variables label the rows."""
+"""Responses in files of arrays: with labels of their own, or with a table or variables that label trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import xarray as xr
 
 from alignbase.errors import InputError, listing
 from alignbase.ingest.arrays.array_files import SUFFIXES, Array, Tree, is_data, open_tree
-from alignbase.ingest.arrays.axes import axis_named
-from alignbase.ingest.arrays.matrices import Matrix, split_matrices
-from alignbase.ingest.arrays.variables import Variables, select
-from alignbase.ingest.brain.trials import Trials
+from alignbase.ingest.arrays.axes import SPATIAL_AXES, axis_named
+from alignbase.ingest.arrays.matrices import split_matrices
+from alignbase.ingest.arrays.stacks import with_cells_stacked, with_part_names
+from alignbase.ingest.arrays.variables import Variables, named_positions, select
+from alignbase.ingest.brain.array_spaces import placed
+from alignbase.ingest.brain.layout import Layout, Recording, joined_runs, timed, where_of
+from alignbase.ingest.brain.pairing import by_participant, distinct_runs, paired
+from alignbase.ingest.brain.responses import read_responses
+from alignbase.ingest.brain.row_names import check_names_agree
+from alignbase.ingest.brain.trials import Trials, check_rows_fit_files, check_series, read_trials
 from alignbase.ingest.tables.layouts import table_of_features
 from alignbase.ingest.tables.spreadsheets import as_text
-from alignbase.labelled.items import item_key
 
 
-def read_trial_arrays(
-    path: Path, key: Sequence[str], axes: Sequence[str], columns: Mapping[str, str], trials: Trials | None
-) -> list[tuple[Matrix, Trials | None]]:
-    """Read each participant's trials × channels, with the `Trials` in the variables that `columns` names.
+def read_arrays(paths: Sequence[Path], trials: Trials | None, layout: Layout) -> list[Recording]:
+    """Read one participant's files, or one file that may hold several participants."""
+    if len(paths) == 1:
+        return _participants(paths[0], trials, layout)
+    if not (trials and layout.tables):
+        runs = []
+        for path, run in zip(paths, distinct_runs(paths), strict=True):
+            part = _only(path, _participants(path, trials, layout))
+            runs.append(replace(part, array=_as_run(part.array, run)))
+        return [joined_runs(runs)]
+    check_series(paths, trials)
+    parts = []
+    labels: list[str] = []
+    for path in paths:
+        found = _variables(path, trials, layout)
+        parts.append(_only(path, _unlabelled(path, found, layout)))
+        labels += found.labels[0] if found.labels else []
+    where = where_of(paths)
+    check_rows_fit_files(trials, paths, [len(part.array) for part in parts])
+    check_names_agree(trials, labels, where)
+    whole = joined_runs(parts)
+    return [replace(whole, where=where, array=trials.label(whole.array, where))]
 
-    Give `trials` where one table labels the file, so that it is checked against the file's own labels.
-    """
-    if path.suffix.lower() not in SUFFIXES:
-        found = table_of_features(path, key, trials.items if trials else None, axes or ["trial", "channel"])
+
+def _only(path: Path, recordings: Sequence[Recording]) -> Recording:
+    if len(recordings) > 1:
+        raise InputError(f"{path} holds several participants, and is one of several runs. Set `key`.")
+    return recordings[0]
+
+
+def _as_run(array: xr.DataArray, run: str) -> xr.DataArray:
+    """Make the rows of a file the trials of its run."""
+    own = array["run"].to_numpy().tolist() if "run" in array.coords else None
+    trials = Trials(run, array["item"].to_numpy().tolist(), own).in_run(run)
+    coords = {name: coord for name, coord in array.coords.items() if coord.dims != array.dims[:1]}
+    return trials.label(xr.DataArray(array.to_numpy(), coords, ("trial", *array.dims[1:])), run)
+
+
+def _participants(path: Path, trials: Trials | None, layout: Layout) -> list[Recording]:
+    """Read a file's participants. With several tables, each of them has one."""
+    if not (layout.tables or layout.columns or layout.anatomy.files):
+        return _self_labelled(path, layout)
+    found = _variables(path, trials, layout)
+    recordings = _unlabelled(path, found, layout)
+    if not layout.tables:
+        tables = list(_stored_trials(path, found, len(recordings), trials, layout.columns))
+    elif trials:
+        tables = [trials] * len(recordings)
     else:
-        tree = open_tree(path)
-        if isinstance(tree, dict) and not key:
-            tree, beside = {name: x for name, x in tree.items() if name not in columns.values()}, tree
-        else:
-            beside = {}
-        found = select(path, tree, key, None, "responses")
-        found = Variables(found.arrays, found.labels, found.names, found.unused_key, beside | found.beside)
-    matrices = [each for name in found.arrays for each in _matrices(path, found, name, axes)]
-    if trials and found.labels and len(found.labels[0]) == len(trials.items):
-        own, given = (list(map(item_key, x)) for x in (found.labels[0], trials.items))
-        if set(own) == set(given) and own != given:
-            raise InputError(
-                f"{path} has labels of its own, in another order than the rows of {trials.where}."
-            )
-    if not columns:
-        return [(each, trials) for each in matrices]
-    items, runs = (_labels(path, found.beside, columns.get(name), len(matrices)) for name in ("item", "run"))
-    where = f"its variable {columns['item']!r}"
-    for own_items, own_runs in zip(items, runs, strict=True):
-        if own_runs and len(own_runs) != len(own_items):
-            raise InputError(f"{path}: {columns['item']!r} and {columns['run']!r} differ in length.")
-    return [(each, Trials(where, *own)) for each, *own in zip(matrices, items, runs, strict=True)]
+        tables = _own_tables(path, [recording.name for recording in recordings], layout)
+    labelled = []
+    for number, (recording, table) in enumerate(zip(recordings, tables, strict=True)):
+        if found.labels and "item" not in _variable_columns(layout):
+            check_names_agree(table, found.labels[number % len(found.labels)], recording.where)
+        labelled.append(replace(recording, array=table.label(recording.array, recording.where)))
+    return labelled
 
 
-def _matrices(path: Path, found: Variables, name: str, axes: Sequence[str]) -> list[Matrix]:
-    """Split one variable, whose rows are only numbered so far."""
-    array = found.arrays[name]
-    named = [axis_named(dim) for dim in array.dims]
-    axes = [
-        "trial" if x == "item" else x
-        for x in axes or (named if named and all(named) else ["trial", "channel"])
+def _self_labelled(path: Path, layout: Layout) -> list[Recording]:
+    read = read_responses(
+        path,
+        items=layout.items,
+        key=layout.key,
+        axes=layout.axes,
+        atlas=layout.network,
+        shared=layout.shared,
+        alone=layout.alone,
+        keep_runs=layout.keep_runs,
+    )
+    return [
+        timed(Recording(str(path), array, name, dropped=array.attrs["dropped"]), layout.timing)
+        for name, array in zip(read.names, read.arrays, strict=True)
     ]
+
+
+def _own_tables(path: Path, names: Sequence[str], layout: Layout) -> list[Trials]:
+    groups = (
+        paired(names, by_participant(layout.tables), "trials", True, names) if names[1:] else [layout.tables]
+    )
+    if any(len(tables) > 1 for tables in groups):
+        raise InputError(
+            f"{path} holds all of a participant's trials, so it needs one `trials` table for each."
+        )
+    return [read_trials(tables[0], layout.columns) for tables in groups]
+
+
+def _variable_columns(layout: Layout) -> dict[str, str]:
+    """Return the `columns` that name variables of the file, as they do where there is no table."""
+    return {} if layout.tables else {role: name for role, name in layout.columns.items() if name}
+
+
+def _variables(path: Path, trials: Trials | None, layout: Layout) -> Variables:
+    if path.suffix.lower() not in SUFFIXES:
+        return table_of_features(
+            path, layout.key, trials and trials.items, layout.axes or ["trial", "channel"]
+        )
+    tree = open_tree(path)
+    columns = _variable_columns(layout)
+    top = tree if isinstance(tree, dict) else {}
+    if top and not layout.key:
+        tree = {name: node for name, node in top.items() if name not in columns.values()}
+    is_labelled = bool(layout.tables or "item" in columns)
+    found = select(path, tree, layout.key, None, "responses", needs_labels=not is_labelled)
+    return with_cells_stacked(path, replace(found, beside=top | found.beside), layout.axes)
+
+
+def _unlabelled(path: Path, found: Variables, layout: Layout) -> list[Recording]:
+    """Split the variables, each of which may have its own number of trials, into participants."""
+    parts = [replace(found, labels=[])]
+    if (count := len(found.arrays)) > 1:
+        found = with_part_names(path, found, count, layout.axes)
+        names = found.names if len(found.names or ()) == count else None
+        arrays = list(zip(names or found.arrays, found.arrays.values(), strict=True))
+        chosen = named_positions(path, names, count, found.unused_key)
+        parts = [Variables(dict([arrays[position]]), beside=found.beside) for position in chosen]
+    recordings = [recording for part in parts for recording in _split(path, part, layout)]
+    return [
+        timed(replace(recording, name=recording.name or str(number)), layout.timing)
+        for number, recording in enumerate(recordings, 1)
+    ]
+
+
+def _split(path: Path, found: Variables, layout: Layout) -> Iterator[Recording]:
+    """Split one variable, whose rows are only numbered so far."""
+    (array,) = found.arrays.values()
+    own = [dim.lower() if dim.lower() in SPATIAL_AXES else axis_named(dim) for dim in array.dims]
+    stated = layout.axes or (own if own and all(own) else ["trial", "channel"])
+    axes = ["trial" if axis == "item" else axis for axis in stated]
     if "participant" in axes and len(axes) > len(array.shape):
-        axes = [axis for axis in axes if axis != "participant"]
+        axes.remove("participant")
     shape = array.shape if len(array.shape) == len(axes) else array.squeezed
-    if len(shape) != len(axes):
+    if len(shape) != len(axes) or "trial" not in axes:
         raise InputError(f"{path} has shape {array}. Name its dimensions with `axes`, one of them 'trial'.")
     rows = ["row"] * shape[axes.index("trial")]
-    alone = Variables({name: array}, [], found.names if len(found.arrays) == 1 else None, (), found.beside)
-    matrices = split_matrices(path, alone, rows, axes, "responses", True)
-    return [
-        Matrix(
-            x.name, x.where, (), xr.DataArray(x.values.drop_vars(["item", "trial"])).assign_attrs(shape=shape)
+    for matrix in split_matrices(path, found, rows, axes, "responses", True):
+        values = xr.DataArray(matrix.values.drop_vars(["item", "trial"]))
+        yield placed(Recording(matrix.where, values, matrix.name), path, axes, shape, layout.anatomy)
+
+
+def _stored_trials(
+    path: Path, found: Variables, count: int, given: Trials | None, columns: Mapping[str, str]
+) -> Iterator[Trials]:
+    """Label each participant's trials by the variables in `columns`, by `items`, or by the file's labels."""
+    if columns.get("item"):
+        where = f"its variable {columns['item']!r}"
+        items = _labels(path, found.beside, columns["item"], count)
+    elif given:
+        where = given.where
+        items = [list(given.items)] * count
+    elif len(found.labels) in (1, count):
+        where = "its list of labels"
+        items = [found.labels[number % len(found.labels)] for number in range(count)]
+    else:
+        raise InputError(f"{path} does not say what its rows are. Set `trials` to a table of their items.")
+    runs = _labels(path, found.beside, columns["run"], count) if columns.get("run") else [[]] * count
+    for own_items, own_runs in zip(items, runs, strict=True):
+        if own_runs and len(own_runs) != len(own_items):
+            raise InputError(f"{path}: {where} and {columns['run']!r} differ in length.")
+        yield Trials(where, own_items, own_runs or None)
+
+
+def _fields(branch: Mapping[str, Tree], prefix: str = "") -> Iterator[tuple[str, Tree]]:
+    """Yield the variables, with the fields of structs under names such as sa.labels."""
+    for name, node in branch.items():
+        if isinstance(node, dict):
+            yield from _fields(node, f"{prefix}{name}.")
+        else:
+            yield prefix + name, node
+
+
+def _full_name(path: Path, branch: Mapping[str, Tree], name: str) -> str:
+    """Find a variable by its name or, within structs, by the end of it."""
+    fields = dict(_fields(branch))
+    dotted = name if name in fields else name.replace("/", ".")
+    if dotted in fields:
+        return dotted
+    # One variable may be reached from several levels.
+    found = list({id(node): full for full, node in fields.items() if full.endswith(f".{dotted}")}.values())
+    if len(found) != 1:
+        problem = "several variables" if found else "no variable"
+        raise InputError(
+            f"{path} has {problem} {name!r} for `columns`. It has {listing(found or fields, 30)}."
         )
-        for x in matrices
-    ]
+    return found[0]
 
 
-def _labels(path: Path, beside: Mapping[str, Tree], name: str | None, count: int) -> list[list[str]]:
+def _labels(path: Path, beside: Mapping[str, Tree], name: str, count: int) -> list[list[str]]:
     """Read a variable with a label for each trial: one for all participants, or a cell for each."""
-    if not name:
-        return [[] for _ in range(count)]
-    if name not in beside:
-        raise InputError(f"{path} has no variable {name!r} for `columns`. It has {listing(beside, 30)}.")
-    if isinstance(node := beside[name], InputError):
+    if isinstance(node := dict(_fields(beside))[_full_name(path, beside, name)], InputError):
         raise node
-    is_cells = isinstance(node, list) and all(isinstance(x, list) or is_data(x) for x in node)
+    is_cells = isinstance(node, list) and all(isinstance(cell, list) or is_data(cell) for cell in node)
     if is_cells and len(node) != count:
         raise InputError(f"{path}: {name!r} has {len(node)} cells, for {count} participants.")
 
     def texts(part: Tree) -> list[str]:
         if isinstance(part, list):
-            return [text for each in part for text in texts(each) or [""]]
+            return [text for cell in part for text in texts(cell) or [""]]
         values = part.load(path).ravel().tolist() if isinstance(part, Array) else [part]
-        return ["" if x is None or x != x else as_text(x) for x in values]
+        return ["" if value is None or value != value else as_text(value) for value in values]
 
     return list(map(texts, node)) if is_cells else [texts(node)] * count

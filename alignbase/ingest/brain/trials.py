@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 import xarray as xr
 
 from alignbase.errors import InputError, listing
-from alignbase.ingest.brain.pairing import is_series, run_labels, runs_in
+from alignbase.ingest.brain.marks import runs_in
+from alignbase.ingest.brain.pairing import is_series, run_labels
 from alignbase.ingest.tables.text_tables import read_table
 from alignbase.labelled.items import MAX_ITEMS, item_key
 
@@ -26,6 +27,23 @@ class Trials:
     runs: Sequence[str] | None = None
     files: Sequence[str] | None = None
 
+    @property
+    def run_names(self) -> list[str]:
+        """Each row's run in one spelling, or ""."""
+        return list(map(_run, self.runs or [""] * len(self.items)))
+
+    def take(self, rows: Sequence[int]) -> "Trials":
+        return Trials(
+            self.where,
+            [self.items[row] for row in rows],
+            self.runs and [self.runs[row] for row in rows],
+            self.files and [self.files[row] for row in rows],
+        )
+
+    def in_run(self, run: str) -> "Trials":
+        """Put the run of the rows' file before any runs of their own."""
+        return replace(self, runs=[f"{run} {own}".strip() for own in self.runs or [""] * len(self.items)])
+
     def label(self, array: xr.DataArray, where: str) -> xr.DataArray:
         """Give the rows of an array their items and runs, and leave out those without an item."""
         if len(array) != len(self.items):
@@ -34,26 +52,46 @@ class Trials:
             )
         spelling: dict[str, str] = {}
         items = [spelling.setdefault(item_key(item), item.strip()) for item in self.items]
-        kept = [row for row, item in enumerate(items) if item.lower() not in _NO_ITEM]
+        kept = [row for row, item in enumerate(items) if has_item(item)]
         if not 0 < len(spelling) <= MAX_ITEMS or not kept:
             raise InputError(f"{self.where} must have from 1 to {MAX_ITEMS:,} items.")
         coords = {"item": ("trial", items)}
         if self.runs is not None and any(self.runs):
             if blank := [row + 1 for row in kept if re.fullmatch(_NO_RUN, self.runs[row].lower())]:
                 raise InputError(f"{self.where} has no run for trial {listing(map(str, blank))}.")
-            coords["run"] = "trial", list(map(_run, self.runs))
+            coords["run"] = "trial", self.run_names
         labelled = array.assign_coords(coords)
         return labelled.isel(trial=kept) if len(kept) < len(items) else labelled
+
+
+def has_item(label: str) -> bool:
+    return label.strip().lower() not in _NO_ITEM
+
+
+def runs_of_files(files: Sequence[Path]) -> list[str]:
+    """Return each file's run, as `Trials.run_names` spells it."""
+    return list(map(_run, run_labels(files)))
+
+
+def check_series(files: Sequence[Path], trials: Trials) -> None:
+    """Refuse files whose order neither their numbers nor the table gives."""
+    if trials.files is None and not is_series(files):
+        raise InputError(
+            f"{files[0]} and {len(files) - 1:,} other files are not a numbered series, so their order is "
+            f"unknown. If they are regions or conditions, narrow the pattern. If they hold trials, give "
+            f"`trials` a column `file` that names each row's file."
+        )
 
 
 def check_rows_fit_files(trials: Trials, files: Sequence[Path], counts: Sequence[int]) -> None:
     """Refuse a table that puts a row in another file or run than the files' own lengths do."""
     owners = [file for file, count in zip(files, counts, strict=True) for _ in range(count)]
-    label_of = dict(zip(files, run_labels(files), strict=True))
-    ours, theirs = list(map(str, owners)), trials.files
+    ours = list(map(str, owners))
+    theirs = trials.files
     if not theirs:
-        ours = [label_of[file].removeprefix("run ") for file in owners]
-        theirs = [_run(each) for each in trials.runs or ()]
+        run_of = dict(zip(files, runs_of_files(files), strict=True))
+        ours = [run_of[file] for file in owners]
+        theirs = trials.run_names
     # Runs that are numbered otherwise than the files, such as odd and even, are the user's own.
     if len(ours) == len(theirs) and set(ours) == set(theirs):
         for row in (row for row, own in enumerate(ours) if own != theirs[row]):
@@ -81,7 +119,7 @@ def with_their_trials(
         ours, theirs = (runs_in("/".join(each[0].parts[-2:])) for each in (files, tables))
         if len(set(run_labels(files))) == 1 and any(theirs.get(word, x) != x for word, x in ours.items()):
             raise InputError(f"{files[0]} and {tables[0]} are of different runs.")
-        return [_in_order(files, read_trials(tables[0], columns))]
+        return [_in_order(files, read_trials(tables[0], columns), columns)]
     by_run: dict[str, list[Path]] = {}
     for run, file in zip(run_labels(files), files, strict=True):
         by_run.setdefault(run, []).append(file)
@@ -93,20 +131,14 @@ def with_their_trials(
         )
     parts = []
     for run, own in by_run.items():
-        trials = read_trials(table_of[run], columns)
-        runs = [f"{run} {each}".strip() for each in trials.runs or [""] * len(trials.items)]
-        parts.append(_in_order(own, Trials(trials.where, trials.items, runs, trials.files)))
+        parts.append(_in_order(own, read_trials(table_of[run], columns).in_run(run), columns))
     return parts
 
 
-def _in_order(files: Sequence[Path], trials: Trials) -> tuple[list[Path], Trials]:
-    """Put the files in the order of the table's column `file` or, without one, of their numbers."""
-    if trials.files is None or len(files) == 1:
-        if not is_series(files):
-            raise InputError(
-                f"{files[0]} and {len(files) - 1:,} other files are not a numbered series, so their order is "
-                f"unknown. Give {trials.where} a column `file` that names each row's file."
-            )
+def _in_order(files: Sequence[Path], trials: Trials, columns: Mapping[str, str]) -> tuple[list[Path], Trials]:
+    """Put the files in the order of the table's column `file`, if it has one."""
+    # Beside one file of responses, a column that happens to be called file holds the stimuli.
+    if trials.files is None or (len(files) == 1 and not columns.get("file")):
         return list(files), replace(trials, files=None)
     by_name: dict[str, list[Path]] = {}
     for file in files:

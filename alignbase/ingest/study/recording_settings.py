@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
-from alignbase.ingest.brain.images import is_image
+from alignbase.ingest.brain.images import IMAGE_SUFFIXES, is_image
 from alignbase.ingest.study.fields import Facts, Files, Name, OneOrMore, Table, as_list, refuse
 from alignbase.ingest.timing import Timing
 from alignbase.labelled.noise import Noise
@@ -56,7 +56,11 @@ class RecordingSettings(Table):
                 self, {"searchlight_mm"}, "an atlas's regions. Give the searchlight a target with a `mask`"
             )
         else:
-            refuse(self, {"atlas_labels", "regions"}, "a target whose `atlas` is not an image")
+            refuse(
+                self,
+                {"atlas_labels", "regions"},
+                f"a target whose `atlas` is not an image: {', '.join(IMAGE_SUFFIXES)}",
+            )
         if not (self.mask or self.has_regions):
             refuse(self, {"resample_masks"}, "a target without a `mask` or an `atlas`")
         if self.window:

@@ -1,0 +1,76 @@
+"""Arrays have no grid or mesh of their own, and take that of their mask or atlas."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from alignbase.errors import InputError
+from alignbase.ingest.arrays.axes import SPATIAL_AXES
+from alignbase.ingest.brain.images import BrainImage, open_image
+from alignbase.ingest.brain.layout import Recording
+from alignbase.ingest.brain.marks import SIDES, side_in, side_of_path
+from alignbase.ingest.brain.regions import Anatomy
+from alignbase.ingest.brain.spaces import Surface
+
+
+def placed(
+    recording: Recording, path: Path, axes: Sequence[str], shape: Sequence[int], anatomy: Anatomy
+) -> Recording:
+    """Keep the channels in the mask or atlas, and name them as it does. The file's array had this `shape`."""
+    if not anatomy.files:
+        return recording
+    if anatomy.resample and not (anatomy.masks and anatomy.atlases):
+        raise InputError(
+            f"`resample_masks` has no effect on {path}, which has no grid but that of {anatomy.files[0]}."
+        )
+    side = side_in(recording.name) or side_of_path(path)
+    images = list(map(open_image, anatomy.masks or anatomy.atlases))
+    template = next((image for image in images if image.side == side), images[0])
+    if template.grid:
+        _check_volume(recording.where, axes, shape, template)
+    elif set(axes) & set(SPATIAL_AXES):
+        raise InputError(f"{recording.where} has the axes x, y and z, but {template.path} is a surface.")
+    elif isinstance(template.space, Surface) and len(template.space.structures) == 1:
+        # One hemisphere's vertices, which need not be those of the mask's hemisphere.
+        if side in SIDES and template.side != side:
+            template = replace(template, space=Surface.whole_mesh(side, recording.array.shape[1]))
+        elif not side and len(images) > 1:
+            raise InputError(f"{path} does not say which hemisphere it is of. Put lh or rh in its name.")
+    if recording.array.shape[1] != template.n_channels:
+        raise InputError(
+            f"{recording.where} has {recording.array.shape[1]:,} channels, but {template.path} has "
+            f"{template.n_channels:,}, on {template.space}."
+        )
+    columns, regions = anatomy.of(replace(template, path=path))
+    array = recording.array.isel(channel=columns).assign_coords(template.coordinates(columns))
+    return replace(recording, array=array, grid=template.grid, regions=regions)
+
+
+def _check_volume(where: str, axes: Sequence[str], shape: Sequence[int], mask: BrainImage) -> None:
+    """Refuse spatial axes that do not fit the mask's grid, or that would fit it backwards too."""
+    spatial = [at for at, axis in enumerate(axes) if axis in ("channel", "feature", *SPATIAL_AXES)]
+    is_named = "x" in axes
+    if is_named:
+        spatial.sort(key=lambda at: axes[at])
+    lengths = [shape[at] for at in spatial if shape[at] > 1]
+    needed = [length for length in mask.grid.shape if length > 1] if mask.grid else []
+    fits_backwards = len(needed) > 1 and lengths[::-1] == needed
+    if lengths == needed and (is_named or not fits_backwards):
+        return
+
+    def spelled(order: str) -> str:
+        names = dict(zip(spatial, order, strict=False))
+        return json.dumps([names.get(at, axis) for at, axis in enumerate(axes)])
+
+    size = " × ".join(map(str, shape))
+    if lengths == needed:
+        raise InputError(
+            f"{where} is {size}, which fits {mask.path} both forwards and backwards. Give the order in "
+            f"`axes`: {spelled('xyz')} as GLMsingle and nibabel have it, or {spelled('zyx')} as in NSD's "
+            "HDF5 files and others that MATLAB's h5write left."
+        )
+    remedy = "Name its three spatial axes 'x', 'y' and 'z' in `axes`, in the order that it has them."
+    if fits_backwards and not is_named:
+        remedy = f"If its axes run backwards, as MATLAB's h5write leaves them, set axes = {spelled('zyx')}."
+    raise InputError(f"{where} is {size}, but {mask.path} has {mask.space}. {remedy}")

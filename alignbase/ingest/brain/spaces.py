@@ -1,0 +1,70 @@
+"""Where an image's channels lie: on a volume's grid, or on the vertices of meshes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from alignbase.ingest.brain.marks import SIDES
+from alignbase.labelled.grids import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """The channels `columns` lie at `places` of a `whole`: a grid, or a mesh of that many vertices.
+
+    Parcels have names for places, and no whole.
+    """
+
+    whole: Grid | int | None
+    places: np.ndarray
+    columns: np.ndarray
+
+    def has_whole_of(self, other: "Structure") -> bool:
+        if isinstance(self.whole, Grid) and isinstance(other.whole, Grid):
+            return self.whole.matches(other.whole)
+        return self.whole == other.whole
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Channels with `names`, in `structures`. A hemisphere is "L" or "R", or "" if the file does not say."""
+
+    names: np.ndarray
+    structures: Mapping[str, Structure]
+
+    @staticmethod
+    def whole_mesh(side: str, size: int) -> "Surface":
+        vertices = np.arange(size)
+        return Surface(vertex_names(side, vertices), {side: Structure(size, vertices, vertices)})
+
+    def __str__(self) -> str:
+        parts = []
+        for name, structure in self.structures.items():
+            if isinstance(structure.whole, int):
+                parts.append(
+                    f"a {SIDES.get(name, name)} mesh of {structure.whole:,} vertices".replace("  ", " ")
+                )
+            else:
+                parts.append(str(structure.whole or f"{len(structure.places):,} parcels"))
+        return " and ".join(parts)
+
+    def matches(self, other: "Surface") -> bool:
+        return (
+            np.array_equal(self.names, other.names)
+            and self.structures.keys() == other.structures.keys()
+            and all(ours.has_whole_of(theirs) for ours, theirs in self.in_common(other))
+        )
+
+    def in_common(self, other: "Surface") -> list[tuple[Structure, Structure]]:
+        """Pair the structures that both have. A mesh without a side goes with the other's only hemisphere."""
+        both = (self.structures, other.structures)
+        if any("" in own for own in both) and all(len(own) == 1 and {*own} <= {"", *SIDES} for own in both):
+            return list(zip(self.structures.values(), other.structures.values(), strict=True))
+        return [
+            (own, other.structures[name]) for name, own in self.structures.items() if name in other.structures
+        ]
+
+
+def vertex_names(side: str, vertices: np.ndarray) -> np.ndarray:
+    return np.char.add(f"{side}:" if side else "", vertices.astype(str))

@@ -6,12 +6,13 @@ import nibabel
 import numpy as np
 import pytest
 import scipy.io
-from nibabel import cifti2, gifti
+from nibabel import cifti2
 from rsatoolbox.data import TemporalDataset
 from rsatoolbox.rdm import calc_rdm_movie
 from scipy.spatial.distance import pdist, squareform
 
 from alignbase.errors import InputError
+from tests.recordings.formats import cells, holds, save_gifti
 from tests.recordings.made_up import (
     AFFINE,
     ATLAS,
@@ -28,17 +29,6 @@ from tests.recordings.made_up import (
 
 IMAGES = 'responses = "sub-*/betas.nii.gz"\ntrials = "sub-*/trials.csv"\n'
 MASKED = IMAGES + 'mask = "mask.nii"\n'
-
-
-def holds(found, expected, tables=TABLES):
-    """Whether each participant's trials have these values, items and runs. Trials are stored by item."""
-    assert len(found.arrays) == len(expected)
-    for array, values, table in zip(found.arrays, expected, tables, strict=False):
-        order = np.argsort(table["item"].to_numpy(), stable=True)
-        assert array["item"].to_numpy().tolist() == table["item"][order].tolist()
-        assert np.array_equal(np.unique(array["run"], return_inverse=True)[1], table["run"][order] - 1)
-        np.testing.assert_allclose(array, values[order], rtol=1e-6)
-    return True
 
 
 def voxels(mask=MASK, people=slice(None)):
@@ -199,11 +189,6 @@ def test_glmsingles_array_takes_its_grid_from_the_mask(files, read):
 
 
 def test_cell_arrays_take_their_labels_from_variables_or_from_tables(files, read):
-    def cells(parts):
-        holder = np.empty((1, len(parts)), dtype=object)
-        holder[0, :] = [*parts, None][:-1]
-        return holder
-
     items, runs = (
         cells([table[name].to_numpy(object if name == "item" else float) for table in TABLES])
         for name in ("item", "run")
@@ -234,15 +219,6 @@ def test_repeats_are_averaged_before_other_distances(read):
         for each, table in zip((x[MASK] for x in BETAS), TABLES, strict=True)
     ]
     assert read(MASKED, rdms=True).values == pytest.approx(np.array(list(map(pdist, means))), rel=1e-4)
-
-
-def save_gifti(path, rows, labels=None):
-    table = gifti.GiftiLabelTable()
-    for key, name in (labels or {}).items():
-        table.labels.append(gifti.GiftiLabel(key))
-        table.labels[-1].label = name
-    arrays = [gifti.GiftiDataArray(row.astype(np.int32 if labels else np.float32)) for row in rows]
-    nibabel.save(gifti.GiftiImage(darrays=arrays, labeltable=table), path)
 
 
 def test_gifti_hemispheres_are_joined_and_take_their_own_atlases(files, read):

@@ -109,6 +109,7 @@ def _check_header(values: Any) -> None:
 def _volume(path: Path) -> BrainImage:
     """Open NIfTI, Analyze, FreeSurfer's MGH or AFNI."""
     import nibabel
+    from nibabel.brikhead import AFNIHeader
 
     if nibabel.Cifti2Image.path_maybe_image(path)[0]:
         return _cifti(path)
@@ -125,7 +126,7 @@ def _volume(path: Path) -> BrainImage:
     if isinstance(header, nibabel.Nifti1Header):
         scale = _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
         code = int(header["sform_code"] or header["qform_code"])
-    elif isinstance(header, nibabel.brikhead.AFNIHeader):
+    elif isinstance(header, AFNIHeader):
         code = _AFNI_SPACES.get(header.get_space(), 0)
         labels = header.get_volume_labels() or ["#"]
         names = None if labels[0].startswith("#") else labels  # AFNI's stand-ins are #0, #1...

@@ -26,7 +26,8 @@ def read_recordings(paths: Sequence[Path], sides: Sequence[str], layout: Layout)
             _runs(kind, [path for path, own in zip(paths, sides, strict=True) if own == side], layout)
             for side in SIDES
         )
-        if len(left) != len(right) or (left[1:] and [x.name for x in left] != [x.name for x in right]):
+        ours, theirs = ([_person(recording) for recording in side] for side in (left, right))
+        if len(ours) != len(theirs) or (len(ours) > 1 and ours != theirs):
             raise InputError(f"{left[0].where} and {right[0].where} hold different participants.")
         found = list(map(_joined_sides, left, right))
     else:
@@ -54,12 +55,14 @@ def _with_variables_joined(recordings: list[Recording]) -> list[Recording]:
     """Join a file's variables that are named as pairs of hemispheres, such as lh and rh."""
     people: dict[str, dict[str, Recording]] = {}
     for recording in recordings:
-        people.setdefault(without_side(recording.name), {})[side_in(recording.name)] = recording
+        people.setdefault(_person(recording), {})[side_in(recording.name)] = recording
     if 2 * len(people) != len(recordings) or any(own.keys() != SIDES.keys() for own in people.values()):
         return recordings
-    return [
-        replace(_joined_sides(own["L"], own["R"]), name=name.strip("_-. ")) for name, own in people.items()
-    ]
+    return [_joined_sides(own["L"], own["R"]) for own in people.values()]
+
+
+def _person(recording: Recording) -> str:
+    return without_side(recording.name).strip("_-./ ")
 
 
 def _joined_sides(left: Recording, right: Recording) -> Recording:
@@ -83,6 +86,7 @@ def _joined_sides(left: Recording, right: Recording) -> Recording:
             arrays[number] = arrays[number].assign_coords(channel=vertex_names(side, channels))
     return replace(
         left,
+        name=_person(left),
         array=xr.concat(arrays, "channel", coords="minimal", compat="override", join="override"),
         regions=_joined_regions(left.regions, right.regions),
         dropped=None if left.dropped is None else left.dropped + (right.dropped or 0),

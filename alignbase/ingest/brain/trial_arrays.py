@@ -116,7 +116,7 @@ def _variable_columns(layout: Layout) -> dict[str, str]:
 def _variables(path: Path, trials: Trials | None, layout: Layout) -> Variables:
     if path.suffix.lower() not in SUFFIXES:
         return table_of_features(
-            path, layout.key, trials and trials.items, layout.axes or ["trial", "channel"]
+            path, layout.key, trials.items if trials else None, layout.axes or ["trial", "channel"]
         )
     tree = open_tree(path)
     columns = _variable_columns(layout)

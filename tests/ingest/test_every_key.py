@@ -75,6 +75,7 @@ MODELS = [
 def lab(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("keys"))
     features = noisy([1], seed=1)[0]
+    features[0, 0] = FILE_KEYS["missing"]
     pairs = pdist(features).round()
     lab.write("items.txt", "\n".join(ITEMS))
     lab.write("others.txt", "\n".join(["other", *ITEMS[1:]]))

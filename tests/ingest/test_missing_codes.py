@@ -10,6 +10,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from alignbase.errors import InputError
+from alignbase.ingest.arrays.embeddings import read_embeddings
 from alignbase.ingest.arrays.in_memory import as_rdms
 from alignbase.ingest.arrays.rdms import read_rdms
 from alignbase.ingest.missing_codes import find_codes
@@ -169,6 +170,19 @@ def test_a_code_is_no_fact_about_an_item(tmp_path, cells):
     assert list(read([]).items) == ITEMS
     assert list(read({"fact": -99}).items) == ITEMS[1:]
     np.testing.assert_array_equal(read({"fact": -99}, "depth").values[0].ravel(), depth)
+
+
+def test_a_code_is_no_feature_in_a_table_of_norms(tmp_path):
+    norms = RATINGS.reshape(12, 11).copy()
+    norms[0, 4] = -99
+    pd.DataFrame(norms, ITEMS).to_csv(path := tmp_path / "a.csv")
+
+    def read(missing):
+        return read_embeddings([path], missing=missing)
+
+    vectors = read(advice(read, -99))
+    assert list(vectors.items) == ITEMS[1:]
+    np.testing.assert_array_equal(vectors.values[0], norms[1:])
 
 
 def test_a_code_is_no_rating_of_a_shape(tmp_path):

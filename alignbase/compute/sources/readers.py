@@ -56,7 +56,7 @@ def reading_jobs(context: RunContext, spec: ModelSpec | TargetSpec, words: Seque
     """Return the one job for a model's or a target's files. `words` are looked up in a word-vector file."""
     kind = "rdms" if spec.rdms else "embeddings"
     files, (items, inputs) = context.files.inputs(getattr(spec, kind)), listed_items(context, spec)
-    keys = ("key", "axes", "values", "order", "missing") if spec.rdms else ("key", "axes")
+    keys = ("key", "axes", "missing", "values", "order") if spec.rdms else ("key", "axes", "missing")
     parameters = {key: getattr(spec, key) for key in keys}
     parameters["shared"] = context.spec.shared_items
     arguments = parameters | {"items": items}

@@ -1,6 +1,7 @@
 """Precomputed embeddings: a matrix of items × features for each of a model's layers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from alignbase.ingest.arrays.matrices import Matrix, read_each, split_matrices
 from alignbase.ingest.arrays.variables import select
 from alignbase.ingest.arrays.word_vectors import is_word_vectors, read_word_vectors
 from alignbase.ingest.labels import absent, common_items
+from alignbase.ingest.missing_codes import Missing, MissingCodes
 from alignbase.ingest.tables.layouts import table_of_features
 from alignbase.labelled.arrays import Embeddings, Stack
 from alignbase.labelled.items import short_forms
@@ -26,6 +28,7 @@ def read_embeddings(
     key: Sequence[str] = (),
     axes: Sequence[str] = (),
     wanted: Sequence[str] | None = None,
+    missing: Missing = None,
     shared: bool = False,
 ) -> Embeddings:
     """Read every layer that `key` selects in each file, with the items in the first file's order.
@@ -33,19 +36,27 @@ def read_embeddings(
     `items` labels the rows of files that carry no labels. From a GloVe or word2vec file only the words that
     are `wanted` and in `items` are kept, less those that it lacks; other files are read whole. Files must
     have the same items, unless `shared` asks for those that they share. Files whose names differ only in a
-    number are taken in its order. Files that hold one item each are stacked.
+    number are taken in its order. Files that hold one item each are stacked. An item that has a code in
+    `missing` is left out.
     """
+    codes = MissingCodes(missing)
 
     def read(path: Path) -> list[Matrix]:
         if is_word_vectors(path):
             return [_word_vectors(path, items, wanted, key, axes)]
-        if path.suffix.lower() in SUFFIXES:
-            found = select(path, open_tree(path), key, items, "embeddings")
+        is_table = path.suffix.lower() not in SUFFIXES
+        if is_table:
+            found = table_of_features(path, key, items, axes, codes.texts)
         else:
-            found = table_of_features(path, key, items, axes)
-        return split_matrices(path, found, items, axes, "embeddings", len(paths) == 1)
+            found = select(path, open_tree(path), key, items, "embeddings")
+        # People's ratings come in tables. A network's activations are not searched for codes.
+        own_codes = codes if is_table or missing else None
+        return split_matrices(path, found, items, axes, "embeddings", len(paths) == 1, codes=own_codes)
 
     matrices = read_item_files(paths, items, key, axes) or read_each(paths, read)
+    codes.check()
+    if missing:
+        matrices = [_complete_items(matrix, codes) for matrix in matrices]
     for each in matrices:
         check_finite(each.where, each.items, each.values)
     return aligned(matrices, shared, "layer")
@@ -69,6 +80,17 @@ def _word_vectors(
     if words is not None:
         words = [short_forms(word)[-1] for word in words]
     return Matrix("", str(path), *read_word_vectors(path, words, key))
+
+
+def _complete_items(matrix: Matrix, codes: MissingCodes) -> Matrix:
+    is_complete = ~np.isnan(codes.blanked(matrix.values)).any(axis=1)
+    if not is_complete.any():
+        raise InputError(
+            f"{matrix.where} has a missing value for every item. Remove features that lack many."
+        )
+    return replace(
+        matrix, items=tuple(compress(matrix.items, is_complete)), values=matrix.values[is_complete]
+    )
 
 
 def aligned(matrices: Sequence[Matrix], shared: bool, axis: Stack) -> Embeddings:

@@ -72,7 +72,7 @@ def split_matrices(
 ) -> list[Matrix]:
     """Load one matrix for each participant or layer. `alone` is true of an only file.
 
-    Runs are averaged or, with `keep_runs`, become trials. Before that, `codes` blanks and tallies RDMs.
+    Runs are averaged or, with `keep_runs`, become trials. Before that, `codes` blanks and tallies the values.
     """
     join: Callable[[Any], np.ndarray] = np.concatenate if keep_runs and "run" in axes else _mean
     arrays = found.arrays.values()
@@ -119,7 +119,7 @@ def split_matrices(
         runs = stack[place]
         if codes is not None:
             runs = codes.blanked(runs)
-            codes.tally(where, runs, is_square=runs.ndim - ("time" in named) == 3)
+            codes.tally(where, runs, is_square=kind == "rdms" and runs.ndim - ("time" in named) == 3)
         matrices.append(Matrix(names[place], where, label_lists[place % len(label_lists)], join(runs)))
     if only_runs:
         if len({(each.items, each.values.shape) for each in matrices}) > 1:

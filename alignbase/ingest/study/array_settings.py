@@ -23,7 +23,7 @@ class ArrayFiles(Table):
         None, description="The triangle in condensed `rdms`. Default: upper, checked."
     )
     missing: Codes | None = Field(
-        None, description="What stands for no answer in `rdms` or `triplets`. Default: a blank, checked."
+        None, description="What stands for no answer in the files. Default: a blank, checked."
     )
     standardize: bool | None = Field(None, description="Z-score each feature. Default: as the study says.")
 

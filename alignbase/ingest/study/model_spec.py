@@ -64,7 +64,6 @@ class ModelSpec(ModelSettings, ArrayFiles):
             refuse(self, {*ModelSettings.model_fields, "revisions"} - {"family"}, "a model without an `id`")
         if not (self.embeddings or self.rdms):
             refuse(self, {"items", "key", "axes"}, "a model with an `id`, a `module` or `columns`")
-        if not self.rdms:
-            refuse(self, {"missing"}, "a model without `rdms`. For its `columns`, set it under `[items]`")
+            refuse(self, {"missing"}, "a model without files. For its `columns`, set it under `[items]`")
         self._check_layout("layer")
         return self

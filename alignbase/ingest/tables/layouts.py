@@ -18,12 +18,16 @@ from alignbase.labelled.items import positions
 
 
 def table_of_features(
-    path: Path, key: Sequence[str], items: Sequence[str] | None, axes: Sequence[str]
+    path: Path,
+    key: Sequence[str],
+    items: Sequence[str] | None,
+    axes: Sequence[str],
+    blanks: Collection[str] = (),
 ) -> Variables:
     """Read a table with a row (or by `axes` a column) for each item, with or without a header and labels."""
     by_column = "item" in axes[1:] or "trial" in axes[1:]
     choose = partial(labels_and_numbers, path, items, "other" if by_column else "features")
-    grid = read_grid(path, key, choose, long_width=math.inf if by_column else 0)
+    grid = read_grid(path, key, choose, long_width=math.inf if by_column else 0, blanks=blanks)
     grid = grid.transposed() if by_column else grid
     header = _has_header(grid, items) or ("time" in axes and grid.top[0].lower() in ("", *NOT_FEATURES))
     side = grid.side if header else [grid.top[0], *grid.side]

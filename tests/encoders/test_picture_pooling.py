@@ -59,6 +59,7 @@ WITH_A_GRID = {
     "channels first": lambda maps: maps + 0,
     "channels last": lambda maps: maps.permute(0, 2, 3, 1).contiguous(),
     "tokens": as_tokens,
+    "unfolded": lambda maps: nn.functional.unfold(maps, 1).transpose(1, 2),
     "tokens last": lambda maps: maps.flatten(2),
     "batch second": lambda maps: maps.flatten(2).permute(2, 0, 1),
 }
@@ -103,6 +104,11 @@ def test_a_branch_that_mixes_tokens_leaves_the_features_where_they_are(pictures,
 
     found, maps = after_a_convolution(mixer, pictures, channels=SIDE**2)
     assert_close(found["1"], mixer(maps).mean(dim=1))
+
+
+def test_what_numpy_computed_goes_by_its_shape(pictures):
+    found, maps = after_a_convolution(lambda maps: torch.from_numpy(maps.numpy() + 1), pictures, channels=5)
+    assert_close(found["1"], maps.mean(dim=(2, 3)) + 1)
 
 
 def test_a_layer_without_one_axis_of_features_is_left_out_or_refused(pictures):

@@ -33,11 +33,15 @@ class FeatureAxes(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self._axes = WeakIdKeyDictionary()
+        self._axes_by_shape: dict[torch.Size, Axes] = {}
         self._class_tokens: dict[int, tuple[int, int]] = {}  # by the length of their sequence
 
     def of(self, tensor: torch.Tensor) -> Axes:
         """Return the axes, or none if they are unknown."""
-        return self._axes.get(tensor, _NONE)
+        if tensor in self._axes:
+            return self._axes[tensor]
+        # What TorchScript or NumPy computed was not seen, so it goes by the tensors of its shape that were.
+        return self._axes_by_shape.get(tensor.shape, _NONE) if tensor.ndim > 2 else _NONE
 
     def class_tokens_of(self, tokens: torch.Tensor) -> tuple[int, int]:
         """Return how many class and register tokens were joined before the patches, and how many after."""
@@ -56,11 +60,12 @@ class FeatureAxes(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         result = func(*args, **kwargs)
-        name = getattr(func, "__name__", "")
+        name = "im2col" if func is torch.nn.functional.unfold else getattr(func, "__name__", "")
         inputs = list(tensors_in([*args, *kwargs.values()]))
         for output in tensors_in([args[0] if name == "__setitem__" else result]):
             if inputs and (axes := self._follow(name, inputs, output)):
                 self._axes[output] = axes
+                self._axes_by_shape[output.shape] = axes | self._axes_by_shape.get(output.shape, _NONE)
                 if name in ("cat", "concat", "concatenate"):
                     self._note_class_tokens(inputs, output)
         return result
@@ -70,6 +75,8 @@ class FeatureAxes(TorchFunctionMode):
         if name in _CHANNELS_SECOND:
             # A one-dimensional convolution may mix tokens instead, as a linear layer may.
             return frozenset({1 - output.ndim}) | (self.of(first) if output.ndim == 3 else _NONE)
+        if name == "im2col":  # cuts patches, and so differs from a tensor's own `unfold`
+            return frozenset({-2})
         if name in _FEATURES_LAST or (name in ("layer_norm", "rms_norm") and inputs[-1].ndim == 1):
             return _LAST
         if name == "linear" or (name == "matmul" and inputs[-1].ndim == 2):

@@ -54,7 +54,7 @@ class PicturePooling:
         """Learn from the pass over one picture that is made in this context. Its vectors mean nothing."""
         self._followed = FeatureAxes()
         try:
-            with self._followed:
+            with torch.compiler.set_stance("force_eager"), self._followed:
                 yield
         finally:
             self._followed = None

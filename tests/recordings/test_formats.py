@@ -82,7 +82,7 @@ def test_fieldtrips_epochs(files, read):
     numbered = TABLE.assign(item=[str(ITEMS.index(item) + 11) for item in TABLE["item"]])
     formats.save_fieldtrip(files.folder / "ft.mat", EPOCHS[0], numbered[["run", "item"]], "clean")
     as_array = 'key = ["clean", "trial"]\naxes = ["trial", "channel", "time"]\n'
-    for keys in ("", 'key = "clean"\n', as_array):
+    for keys in ("", 'key = "clean"\n', 'key = ["clean", "trial"]', as_array):
         found = read(f'responses = "ft.mat"\n{TRIALS}{keys}')
         assert holds(found, EPOCHS[:1])
         assert found.arrays[0]["time"].to_numpy().tolist() == TIMES.tolist()
@@ -91,14 +91,14 @@ def test_fieldtrips_epochs(files, read):
     assert holds(read(f'responses = "ft.mat"\n{columns}'), EPOCHS[:1], [numbered])
 
 
-@pytest.mark.parametrize("names", [("labels", "chunks"), ("sa.labels", "sa/chunks")])
+@pytest.mark.parametrize("names", [('"labels"', '["sa", "chunks"]'), ('"sa.labels"', '"sa/chunks"')])
 @pytest.mark.parametrize("is_nested", [False, True])
 def test_cosmomvpas_attributes_label_the_samples(files, read, names, is_nested):
     attributes = {"labels": cells(TABLE["item"].tolist(), (-1, 1)), "chunks": TABLE[["run"]].to_numpy()}
     dataset = {"samples": VALUES, "sa": attributes, "fa": {"i": np.arange(VALUES.shape[1])}}
     scipy.io.savemat(files.folder / "ds.mat", {"ds": dataset} if is_nested else dataset)
     key = '["ds", "samples"]' if is_nested else '"samples"'
-    keys = f'responses = "ds.mat"\nkey = {key}\ncolumns = {{ item = "{names[0]}", run = "{names[1]}" }}'
+    keys = f'responses = "ds.mat"\nkey = {key}\ncolumns = {{ item = {names[0]}, run = {names[1]} }}'
     assert holds(read(keys), [VALUES])
 
 

@@ -1,6 +1,7 @@
 """A table's rows are paired with trials by what the files say, before their position."""
 
 import mne
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from alignbase.errors import InputError
 from tests.recordings import formats
 from tests.recordings.formats import cortex, holds
-from tests.recordings.made_up import BETAS, EPOCHS, ITEMS, MASK, TABLES, epochs_of, save_image
+from tests.recordings.made_up import AFFINE, BETAS, EPOCHS, ITEMS, MASK, TABLES, epochs_of, save_image
 
 TABLE = TABLES[0]
 VALUES = BETAS[0][MASK].T
@@ -54,6 +55,18 @@ def test_numbers_in_names_count_estimates_or_are_in_doubt(files, read):
         read(keys)
     table.assign(file=[f"stim_{row:04d}" for row in range(1, 17)]).to_csv(files.folder / "t.csv")
     assert holds(read(keys), [VALUES[:16]], [table])
+
+
+def test_spms_headers_name_their_conditions(files, read):
+    regressors = [*(f"{item}*bf(1)" for item in FIRST_RUN["item"]), "constant"]
+    for row, regressor in enumerate(regressors):
+        image = nibabel.Nifti1Image(BETAS[0][..., row] * MASK, AFFINE)
+        image.header["descrip"] = f"spm_spm:beta ({row + 1:04d}) - Sn(1) {regressor}"
+        nibabel.save(image, files.folder / f"beta_{row + 1:04d}.nii")
+    assert holds(read('responses = "beta_*.nii"'), [VALUES[:16]], [FIRST_RUN])
+    files.write("t.csv", "\n".join(["item", *ITEMS, "n/a"]))
+    with pytest.raises(InputError, match="names its trials in another order"):
+        read('responses = "beta_*.nii"\ntrials = "t.csv"')
 
 
 def test_maps_named_after_their_items_go_by_name(files, read):

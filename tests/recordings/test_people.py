@@ -1,6 +1,7 @@
 """Hemispheres, runs and regions are no participants."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 from scipy.spatial.distance import pdist, squareform
@@ -89,6 +90,7 @@ def test_arrays_of_runs_are_one_persons(files, read, template):
         ("responses", "sub-0{}_{}.npy", ("front", "back"), "not named as runs"),
         ("responses", "{1}/sub-0{0}.npy", ("V1", "IT"), "named as regions"),
         ("responses", "S{}_{}.npy", ("front", "back"), "named for the same one"),
+        ("responses", "{1}/S{0}.npy", ("odd", "even"), "named as runs or sessions"),
         ("rdms", "subj0{}/{}_rdm.npy", ("lh", "rh"), "named as hemispheres"),
         ("rdms", "sub-0{}_ses-{}.npy", "12", "named as runs or sessions"),
         ("rdms", "sub-0{}_{}.npy", ("front", "back"), "named for the same one"),
@@ -97,6 +99,15 @@ def test_arrays_of_runs_are_one_persons(files, read, template):
 def test_other_parts_of_one_person_are_refused(files, read, kind, template, parts, message):
     with pytest.raises(InputError, match=message):
         read(f"{kind} = " + save(files, template, parts, RDMS if kind == "rdms" else PATTERNS), rdms=True)
+
+
+def test_variables_of_runs_and_hemispheres_are_one_persons(files, read):
+    parts = {
+        f"{side}_run{run + 1}": PATTERNS[run, at] for run in (0, 1) for at, side in enumerate(("lh", "rh"))
+    }
+    np.savez(files.folder / "a.npz", **parts, items=ITEMS)
+    table = pd.DataFrame({"item": ITEMS * 2, "run": np.repeat([1, 2], 16)})
+    assert holds(read('responses = "a.npz"'), [np.vstack(JOINED)], [table])
 
 
 def test_variables_of_runs_need_the_axis(files, read):

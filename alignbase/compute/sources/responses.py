@@ -47,7 +47,8 @@ def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
     has_trials = family is not ARRAYS or bool(spec.trials or spec.columns or spec.mask or spec.has_regions)
     if not has_trials and len(groups) == len(paths):
         groups = {name: [path] for name, path in zip(distinct_names(paths), paths, strict=True)}
-    items, inputs = listed_items(context, spec, has_trials or paths[0].suffix.lower() == ".set")
+    may_be_epochs = paths[0].suffix.lower() in (".set", ".mat")
+    items, inputs = listed_items(context, spec, repeats=has_trials or may_be_epochs)
     names, excluded = included(spec, list(groups))
     shared = Layout(
         items=items,

@@ -47,7 +47,7 @@ def fieldtrip_variable(path: Path, key: Sequence[str]) -> str | None:
     ]
     if not key and len(found) > 1:
         raise InputError(f"{path} holds several sets of epochs. Set `key` to one of {listing(found)}.")
-    return next((name for name in found if list(key) in ([], [name])), None)
+    return next((name for name in found if list(key) in ([], [name], [name, "trial"])), None)
 
 
 def read_epochs(paths: Sequence[Path], trials: Trials | None, layout: Layout) -> list[Recording]:
@@ -81,9 +81,7 @@ def _open(path: Path, key: Sequence[str]) -> Any:
     with reading(path, "epochs", MAX_ARRAY_BYTES), mne.use_log_level("error"), warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # about sensors' places and the events' order
         if path.suffix.lower() == ".set":
-            tree = open_tree(path)
-            if isinstance(problem := tree.get("EEG", tree).get("data"), InputError):
-                raise problem
+            _check_eeglab(path)
             return mne.read_epochs_eeglab(path)
         if path.suffix.lower() != ".mat":
             return mne.read_epochs(path)
@@ -93,6 +91,20 @@ def _open(path: Path, key: Sequence[str]) -> Any:
             names = [f"trialinfo{n}" for n in range(1, count + 1)] if count > 1 else ["trialinfo"]
             epochs.metadata = epochs.metadata.set_axis(names, axis=1)
         return epochs
+
+
+def _check_eeglab(path: Path) -> None:
+    """Refuse a file whose values are not beside it, or that has too little for MNE."""
+    tree = open_tree(path)
+    eeg = tree.get("EEG", tree)
+    if isinstance(eeg.get("data"), InputError):
+        raise eeg["data"]
+    if "data" in eeg and "chanlocs" not in eeg:
+        key = '["EEG", "data"]' if "EEG" in tree else '"data"'
+        raise InputError(
+            f"{path} lacks EEGLAB's `chanlocs`. Read it as an array, with key = {key}, `times` and "
+            'axes = ["channel", "time", "trial"].'
+        )
 
 
 def _channels(path: Path, epochs: Any, chosen: Sequence[str]) -> list[str]:

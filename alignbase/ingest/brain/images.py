@@ -1,6 +1,7 @@
 """Volumes and surfaces as rows of channels, through nibabel."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -126,6 +127,7 @@ def _volume(path: Path) -> BrainImage:
     if isinstance(header, nibabel.Nifti1Header):
         scale = _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
         code = int(header["sform_code"] or header["qform_code"])
+        names = _spm_condition(header["descrip"].item().decode(errors="replace"))
     elif isinstance(header, AFNIHeader):
         code = _AFNI_SPACES.get(header.get_space(), 0)
         labels = header.get_volume_labels() or ["#"]
@@ -136,6 +138,14 @@ def _volume(path: Path) -> BrainImage:
         space = Surface.whole_mesh(side_of_path(path), shape[0])
     count = math.prod(map(int, image.shape[3:]))
     return BrainImage(path, space, count, lambda: _rows(path, image.dataobj), names)
+
+
+def _spm_condition(description: str) -> list[str] | None:
+    """Read "spm_spm:beta (0001) - Sn(1) face*bf(1)" as face. Motion and derivatives have no item."""
+    if not description.startswith("spm_spm:beta"):
+        return None
+    found = re.search(r"Sn\(\d+\) (.+)\*bf\(1\)$", description)
+    return [found[1] if found else "n/a"]
 
 
 def _gifti(path: Path) -> BrainImage:

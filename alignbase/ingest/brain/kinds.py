@@ -37,7 +37,9 @@ class Kind:
         for key in layout.keys:
             if key not in self.keys:
                 subject = "Without `trials`, `columns`" if key == "columns" else f"`{key}`"
-                cause = ", with no time axis" if key in _TIME and "window" not in self.keys else ""
+                cause = ""
+                if key in _TIME:
+                    cause = ", with times of their own" if "window" in self.keys else ", with no time axis"
                 raise InputError(
                     f"{subject} has no effect on {path}, which is read as {self.name}{cause}. Leave it out."
                 )

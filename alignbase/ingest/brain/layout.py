@@ -9,6 +9,7 @@ import xarray as xr
 
 from alignbase.errors import InputError
 from alignbase.ingest.brain.regions import Anatomy
+from alignbase.ingest.brain.trials import Trials
 from alignbase.ingest.timing import Timing, check_same_times
 from alignbase.labelled.grids import Grid
 
@@ -87,6 +88,16 @@ def on_one_clock(parts: Sequence[Recording]) -> list[xr.DataArray]:
         return [part.array for part in parts]
     check_same_times([(part.where, part.array["time"].to_numpy()) for part in parts])
     return [part.array.assign_coords(time=parts[0].array["time"]) for part in parts]
+
+
+def as_run(recording: Recording, run: str) -> Recording:
+    """Make the labelled rows of a file or variable the trials of its run."""
+    array = recording.array
+    own_runs = array["run"].to_numpy().tolist() if "run" in array.coords else None
+    trials = Trials(recording.where, array["item"].to_numpy().tolist(), own_runs).in_run(run)
+    coords = {name: coord for name, coord in array.coords.items() if coord.dims != array.dims[:1]}
+    rows = xr.DataArray(array.to_numpy(), coords, ("trial", *array.dims[1:]))
+    return replace(recording, array=trials.label(rows, recording.where))
 
 
 def joined_runs(parts: Sequence[Recording]) -> Recording:

@@ -21,6 +21,11 @@ _HEMISPHERES = (
     ),
     re.compile(r"(?<=\.)([lr])(?=\.)|(?<![A-Za-z])([LR])(?![A-Za-z0-9])"),
 )
+_SPLIT = re.compile(
+    r"(?<![a-z])(?:odd|even|train(?:ing)?|test|pre|post|(?:half|split|fold|rep|day|visit)[-_ ]?\d+)"
+    r"(?![a-z0-9])",
+    re.I,
+)
 _REGION = re.compile(
     r"(?<![A-Za-z0-9])(?:(?i:(?:roi|region|area|parcel|mask)(?:-[a-z0-9]+|[_ ]?\d+)|visual|auditory|motor"
     r"|language|hippocampus|amygdala|[lr]?(?:evc|ffa|ppa|ofa|opa|eba|rsc|vwfa|vtc|loc))"
@@ -73,13 +78,13 @@ def check_people(where: str, names: Sequence[str]) -> None:
     """Refuse participants whose names say that they are parts of one person."""
     own_target = "Give each a target of its own, with a narrower pattern or with `key`."
     remedies = {
-        "hemispheres": f"{own_target} Only `responses` can be joined.",
+        "hemispheres": f"{own_target} Only surfaces and arrays of `responses` are joined.",
         "regions": own_target,
         "runs or sessions": 'Keep one participant\'s in one file, and begin `axes` with "run".',
     }
     patterns: dict[str, Callable[[str], str]] = {
         "regions": lambda name: _REGION.sub("_", name),
-        "runs or sessions": lambda name: RUN.sub("_", name),
+        "runs or sessions": lambda name: _SPLIT.sub("_", RUN.sub("_", name)),
     }
     if all(map(side_in, names)):  # else LH and RH are initials
         patterns = {"hemispheres": without_side} | patterns

@@ -9,8 +9,8 @@ import xarray as xr
 
 from alignbase.errors import InputError
 from alignbase.ingest.brain.kinds import ARRAYS, Kind, kind_of
-from alignbase.ingest.brain.layout import Layout, Recording, joined_runs, on_one_clock
-from alignbase.ingest.brain.marks import SIDES, side_in, without_side
+from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, on_one_clock
+from alignbase.ingest.brain.marks import RUN, SIDES, side_in, without_side
 from alignbase.ingest.brain.responses import check_measured
 from alignbase.ingest.brain.spaces import vertex_names
 from alignbase.ingest.brain.trials import Trials, with_their_trials
@@ -31,7 +31,7 @@ def read_recordings(paths: Sequence[Path], sides: Sequence[str], layout: Layout)
             raise InputError(f"{left[0].where} and {right[0].where} hold different participants.")
         found = list(map(_joined_sides, left, right))
     else:
-        found = _with_variables_joined(_runs(kind, paths, layout))
+        found = _with_sides_joined(_with_runs_joined(_runs(kind, paths, layout)))
     return list(map(_without_unmeasured, found))
 
 
@@ -51,7 +51,20 @@ def _runs(kind: Kind, paths: Sequence[Path], layout: Layout) -> list[Recording]:
     return [joined_runs([found[0] for found in parts])]
 
 
-def _with_variables_joined(recordings: list[Recording]) -> list[Recording]:
+def _with_runs_joined(recordings: list[Recording]) -> list[Recording]:
+    """Join a file's variables that are named as runs, such as run1 and run2."""
+    people: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        people.setdefault(RUN.sub("", recording.name).strip("_-./ "), []).append(recording)
+    if len(people) == len(recordings) or not all(RUN.search(recording.name) for recording in recordings):
+        return recordings
+    return [
+        replace(joined_runs([as_run(run, run.name) for run in runs]), name=name)
+        for name, runs in people.items()
+    ]
+
+
+def _with_sides_joined(recordings: list[Recording]) -> list[Recording]:
     """Join a file's variables that are named as pairs of hemispheres, such as lh and rh."""
     people: dict[str, dict[str, Recording]] = {}
     for recording in recordings:

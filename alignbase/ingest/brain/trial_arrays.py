@@ -13,7 +13,7 @@ from alignbase.ingest.arrays.matrices import split_matrices
 from alignbase.ingest.arrays.stacks import with_cells_stacked, with_part_names
 from alignbase.ingest.arrays.variables import Variables, named_positions, select
 from alignbase.ingest.brain.array_spaces import placed
-from alignbase.ingest.brain.layout import Layout, Recording, joined_runs, timed, where_of
+from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, timed, where_of
 from alignbase.ingest.brain.pairing import by_participant, distinct_runs, paired
 from alignbase.ingest.brain.responses import read_responses
 from alignbase.ingest.brain.row_names import check_names_agree
@@ -27,11 +27,9 @@ def read_arrays(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
     if len(paths) == 1:
         return _participants(paths[0], trials, layout)
     if not (trials and layout.tables):
-        runs = []
-        for path, run in zip(paths, distinct_runs(paths), strict=True):
-            part = _only(path, _participants(path, trials, layout))
-            runs.append(replace(part, array=_as_run(part.array, run)))
-        return [joined_runs(runs)]
+        runs = distinct_runs(paths)
+        parts = [_only(path, _participants(path, trials, layout)) for path in paths]
+        return [joined_runs(list(map(as_run, parts, runs)))]
     check_series(paths, trials)
     parts = []
     labels: list[str] = []
@@ -50,14 +48,6 @@ def _only(path: Path, recordings: Sequence[Recording]) -> Recording:
     if len(recordings) > 1:
         raise InputError(f"{path} holds several participants, and is one of several runs. Set `key`.")
     return recordings[0]
-
-
-def _as_run(array: xr.DataArray, run: str) -> xr.DataArray:
-    """Make the rows of a file the trials of its run."""
-    own = array["run"].to_numpy().tolist() if "run" in array.coords else None
-    trials = Trials(run, array["item"].to_numpy().tolist(), own).in_run(run)
-    coords = {name: coord for name, coord in array.coords.items() if coord.dims != array.dims[:1]}
-    return trials.label(xr.DataArray(array.to_numpy(), coords, ("trial", *array.dims[1:])), run)
 
 
 def _participants(path: Path, trials: Trials | None, layout: Layout) -> list[Recording]:

@@ -1,8 +1,8 @@
 """A `[[targets]]` table of a study file."""
 
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from alignbase.errors import listing
 from alignbase.ingest.brain.participants import Pooling
@@ -23,6 +23,11 @@ from alignbase.labelled.crossnobis import WITH_NOISE, ResponseDistance
 from alignbase.labelled.triplets import TripletTask
 
 
+def _dotted(name: Any) -> Any:
+    """Let a path into a struct be a list, as `key` is."""
+    return ".".join(map(str, name)) if isinstance(name, list) else name
+
+
 class TargetSpec(ArrayFiles, RecordingSettings):
     name: Name = Field(description="The brain region, or any other name.")
     condition: Name | None = Field(
@@ -33,7 +38,7 @@ class TargetSpec(ArrayFiles, RecordingSettings):
     task: TripletTask | None = Field(
         None, description="What `triplets` asked people for. Default: as the header says."
     )
-    columns: dict[str, str] = Field(
+    columns: dict[str, Annotated[str, BeforeValidator(_dotted)]] = Field(
         {}, description="The files' own names for the columns of trials, triplets or a list of pairs."
     )
     distance: ResponseDistance | None = Field(

@@ -10,7 +10,7 @@ import xarray as xr
 from alignbase.errors import InputError
 from alignbase.ingest.brain.kinds import ARRAYS, Kind, kind_of
 from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, on_one_clock
-from alignbase.ingest.brain.marks import RUN, SIDES, side_in, without_side
+from alignbase.ingest.brain.marks import RUN, SIDES, runs_in, side_in, without_side
 from alignbase.ingest.brain.responses import check_measured
 from alignbase.ingest.brain.spaces import vertex_names
 from alignbase.ingest.brain.trials import Trials, with_their_trials
@@ -31,20 +31,21 @@ def read_recordings(paths: Sequence[Path], sides: Sequence[str], layout: Layout)
             raise InputError(f"{left[0].where} and {right[0].where} hold different participants.")
         found = list(map(_joined_sides, left, right))
     else:
-        found = _with_sides_joined(_with_runs_joined(_runs(kind, paths, layout)))
+        found = _with_sides_joined(_runs(kind, paths, layout))
     return list(map(_without_unmeasured, found))
 
 
 def _runs(kind: Kind, paths: Sequence[Path], layout: Layout) -> list[Recording]:
     """Read the files that hold the trials between them, and join those."""
     if not layout.tables:
-        return kind.read(paths, None if layout.items is None else Trials("`items`", layout.items), layout)
+        listed = None if layout.items is None else Trials("`items`", layout.items)
+        return _with_runs_joined(kind.read(paths, listed, layout))
     if kind is ARRAYS and len(paths) == 1 and len(layout.tables) > 1:  # a table for each participant in it
         return kind.read(paths, None, layout)
     groups = with_their_trials(paths, layout.tables, layout.columns)
     parts = [kind.read(files, trials, layout) for files, trials in groups]
     if len(parts) == 1:
-        return parts[0]
+        return _with_runs_joined(parts[0])
     for (files, _), found in zip(groups, parts, strict=True):
         if len(found) > 1:
             raise InputError(f"{files[0]} holds several participants, and is one of several runs. Set `key`.")
@@ -58,10 +59,11 @@ def _with_runs_joined(recordings: list[Recording]) -> list[Recording]:
         people.setdefault(RUN.sub("", recording.name).strip("_-./ "), []).append(recording)
     if len(people) == len(recordings) or not all(RUN.search(recording.name) for recording in recordings):
         return recordings
-    return [
-        replace(joined_runs([as_run(run, run.name) for run in runs]), name=name)
-        for name, runs in people.items()
-    ]
+
+    def run_of(part: Recording) -> Recording:
+        return as_run(part, " ".join(f"{word} {number}" for word, number in runs_in(part.name).items()))
+
+    return [replace(joined_runs(list(map(run_of, parts))), name=name) for name, parts in people.items()]
 
 
 def _with_sides_joined(recordings: list[Recording]) -> list[Recording]:

@@ -40,7 +40,7 @@ def items_in(names: Sequence[str], items: Sequence[str]) -> list[str]:
     held = [item for item in found if item]
     # Numbers in names are items only if they are the very same numbers.
     is_chance = all(item.strip().isdecimal() for item in held) and (not all(found) or {*held} != {*distinct})
-    return [] if is_chance or 2 * len(held) <= len(names) else found
+    return [] if is_chance or 2 * len(held) <= sum(map(has_item, names)) else found
 
 
 def _matches(name: str, known: dict[Words, str]) -> set[Words]:

@@ -91,6 +91,7 @@ def test_arrays_of_runs_are_one_persons(files, read, template):
         ("responses", "{1}/sub-0{0}.npy", ("V1", "IT"), "named as regions"),
         ("responses", "S{}_{}.npy", ("front", "back"), "named for the same one"),
         ("responses", "{1}/S{0}.npy", ("odd", "even"), "named as runs or sessions"),
+        ("rdms", "{1}/P{0}.npy", ("languageLH", "visual"), "named as regions"),
         ("rdms", "subj0{}/{}_rdm.npy", ("lh", "rh"), "named as hemispheres"),
         ("rdms", "sub-0{}_ses-{}.npy", "12", "named as runs or sessions"),
         ("rdms", "sub-0{}_{}.npy", ("front", "back"), "named for the same one"),

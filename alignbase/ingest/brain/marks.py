@@ -27,7 +27,8 @@ _SPLIT = re.compile(
     re.I,
 )
 _REGION = re.compile(
-    r"(?<![A-Za-z0-9])(?:left|right)?(?:(?i:(?:roi|region|area|parcel|mask)(?:-[a-z0-9]+|[_ ]?\d+)|visual|auditory|motor"
+    r"(?<![A-Za-z0-9])(?:left|right)?"
+    r"(?:(?i:(?:roi|region|area|parcel|mask)(?:-[a-z0-9]+|[_ ]?\d+)|visual|auditory|motor"
     r"|language|hippocampus|amygdala|[lr]?(?:evc|ffa|ppa|ofa|opa|eba|rsc|vwfa|vtc|loc))"
     r"|[hlr]?(?:V[1-8][abdvAB]?|IT|MT|LO[12]?|IPS|STS|STG|IFG|ATL|PFC))(?:[LR]H)?(?![A-Za-z0-9])"
 )

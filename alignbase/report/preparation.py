@@ -37,7 +37,7 @@ def preparation(model: Record, shown: Record) -> Iterator[str]:
     if shown["texts"] and (prompt := prompt or model.get("prompt")):
         yield f"each text was set in the prompt “{' '.join(prompt.split())}”"
     if shown["texts"] and model.get("leading_space") and (prompt or "{text}").startswith("{text}"):
-        yield "a target word that opened its text was tokenised with a space before it"
+        yield "any word shown alone was tokenised with a space before it"
     if instruction := model.get("instruction"):
         yield f"the instruction was “{instruction}”"
 

@@ -28,8 +28,8 @@ LONG = marked("the party was in the sea and the [art] of a dog is to the user a 
 CASES = ["[art] is food", "the [art], and a dog", "the [seafood] is", "the party [art] is"]
 OWN_TOKENS = {
     "bert": [["art"], ["art"], ["sea", "##food"], ["art"]],
-    "gpt2": [["Ġart"], ["Ġart"], ["Ġsea", "f", "o", "o", "d"], ["Ġart"]],
-    "llama": [["Ġart"], ["Ġart"], ["Ġsea", "f", "o", "o", "d"], ["Ġart"]],
+    "gpt2": [["a", "r", "t"], ["Ġart"], ["Ġsea", "f", "o", "o", "d"], ["Ġart"]],
+    "llama": [["a", "r", "t"], ["Ġart"], ["Ġsea", "f", "o", "o", "d"], ["Ġart"]],
     "mistral": [["▁art"], ["▁art"], ["▁sea", "f", "o", "o", "d"], ["▁art"]],
     "t5": [["▁art"], ["▁art"], ["▁sea", "f", "o", "o", "d"], ["▁art"]],
 }
@@ -48,8 +48,7 @@ def test_target_words_equal_a_manual_forward_pass(tiny, architecture):
     stimuli = [marked(case) for case in CASES]
     ours = encode(tiny(architecture), stimuli)
     for row, (stimulus, pieces) in enumerate(zip(stimuli, OWN_TOKENS[architecture], strict=True)):
-        text = f" {stimulus.text}" if row == 0 and pieces == ["Ġart"] else stimulus.text
-        tokenizer, ids, states = forward(tiny(architecture), text)
+        tokenizer, ids, states = forward(tiny(architecture), stimulus.text)
         assert_close(ours[:, row], mean_states(states, positions_of(tokenizer, ids, pieces)))
 
 
@@ -78,7 +77,7 @@ def test_only_inputs_that_get_a_space_have_it_in_their_key(tiny, architecture):
     model = resolved(tiny(architecture))
     is_spaced = "leading_space" in model.identity([Stimulus("dog", "dog")])
     assert is_spaced == (architecture in ("gpt2", "llama", "idefics3"))
-    assert "leading_space" not in model.identity([SHORT])
+    assert "leading_space" not in model.identity([SHORT, marked("[art] is")])
 
 
 def test_a_tokenizer_of_merges_alone_gets_the_space(tiny, own_copy):

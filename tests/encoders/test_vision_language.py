@@ -202,3 +202,10 @@ def test_features_of_another_size_are_refused(tiny, tmp_path):
     np.savez(tmp_path / "r.npz", **{"noise/features": np.ones((2, 7)), "noise/boxes": np.ones((2, 4))})
     with pytest.raises(ModelError, match=r"7 features.*takes 16"):
         encode(tiny("lxmert"), [Stimulus("dog", "dog")], regions=tmp_path / "r.npz")
+
+
+def test_a_lone_word_after_a_picture_gets_its_space(tiny, pictures):
+    stimuli = [Stimulus("dog", "dog", image=pictures[0])]
+    spaced = encode(tiny("idefics3"), stimuli)
+    assert_close(spaced, encode(tiny("idefics3"), stimuli, prompt=" {text}"))
+    assert not np.allclose(spaced, encode(tiny("idefics3"), stimuli, leading_space=False))

@@ -1,4 +1,4 @@
-"""The space that GPT-2's kind of tokenizer needs before a word that opens a text.
+"""The space that GPT-2's kind of tokenizer needs before a lone word.
 
 Such a tokenizer has " otter" as one token, and cuts a bare "otter" into the pieces of other words.
 """
@@ -46,17 +46,17 @@ def _spells_otherwise(source: Checkpoint) -> bool:
 
 
 def lacks_space(stimulus: Stimulus, settings: ModelSettings) -> bool:
-    """Whether the target is a word or a name at the start of its text, with none of a prompt before it.
+    """Whether the target is a word or a name on its own, with none of a prompt before it.
 
-    A sentence that is embedded whole stays as it is written.
+    A sentence stays as it is written, since a model has seen texts start without a space.
     """
     text = stimulus.text or ""
     prompt = (stimulus.image and settings.image_prompt) or settings.prompt or "{text}"
-    start, end = stimulus.span or (0, len(text))
-    if start > 0 or not text[:1].strip() or not prompt.startswith("{text}"):
+    target = text[slice(*stimulus.span)] if stimulus.span else text
+    if not text[:1].strip() or target.strip() != text.strip() or not prompt.startswith("{text}"):
         return False
     if unicodedata.name(text[0], "").startswith(_SCRIPTS_WITHOUT_SPACES):
         return False
     n_words = len(text.split())
-    is_sentence = n_words > _MOST_WORDS_IN_A_NAME or (n_words > 1 and re.search(r"[.!?]\W*$", text))
-    return not (is_sentence and end >= len(text.rstrip()))
+    has_final_stop = re.search(r"[.!?]\W*$", text) is not None
+    return n_words == 1 or (n_words <= _MOST_WORDS_IN_A_NAME and not has_final_stop)

@@ -94,7 +94,7 @@ class PinnedModel:
 
     @property
     def adds_space(self) -> bool:
-        """Whether a word that opens a text gets a space before it."""
+        """Whether a lone word gets a space before it."""
         is_wanted = "leading_space" in self.method.settings and self.settings.leading_space is not False
         return is_wanted and bool(self.joins_spaces)
 

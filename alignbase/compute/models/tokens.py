@@ -25,7 +25,7 @@ class Tokens:
 class TextReader:
     """Tokenises with a transformers tokenizer. `limit` is the most tokens that the model takes.
 
-    With `adds_space`, a word that opens a text gets the space that it would have within one.
+    With `adds_space`, a lone word gets the space that it would have within a sentence.
     """
 
     def __init__(

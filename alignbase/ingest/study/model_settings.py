@@ -98,7 +98,7 @@ class ModelSettings(BaseModel):
     )
     prompt: str | None = Field(None, description="What surrounds a text, marked {text}. Default: nothing")
     leading_space: bool | None = Field(
-        None, description="Whether GPT-2's kind of tokenizer gets a space before a first word. Default: true"
+        None, description="Whether GPT-2's kind of tokenizer gets a space before a lone word. Default: true"
     )
     image_prompt: str | None = Field(
         None,

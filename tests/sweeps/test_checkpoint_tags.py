@@ -8,6 +8,7 @@ SWEEPS = {
     "a metric with a digit": {
         "epoch=1-val_f1=0.52.ckpt": {"epoch": 1},
         "epoch=2-val_f1=0.61.ckpt": {"epoch": 2},
+        "epoch=3-val_f1=1.ckpt": {"epoch": 3},
     },
     "metrics of several kinds": {
         "epoch=1-step=50-val_f1_macro=0.5-top5=0.7-val_elbo=-3.1-train_loss=1.2e+03.ckpt": {

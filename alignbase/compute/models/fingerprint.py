@@ -23,23 +23,24 @@ def fingerprint(value: Any) -> str:
     A notebook's code has no file to hash. What cannot be looked into goes by its repr, which at worst differs
     each time.
     """
-    hasher, seen = hashlib.sha256(), dict[int, tuple[int, Any]]()
+    hasher = hashlib.sha256()
+    seen: dict[int, tuple[int, Any]] = {}
     stack = [value]
     while stack:
-        if isinstance(each := stack.pop(), str | bytes | int | float | complex | None):
-            hasher.update(f"{each!r},".encode())
-        elif isinstance(each, torch.Tensor) and not torch.nn.parameter.is_lazy(each):
-            hasher.update(f"{each.dtype}{each.shape}".encode())
-            hasher.update(each.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
-        elif isinstance(each, np.ndarray) and not each.dtype.hasobject:
-            hasher.update(f"{each.dtype}{each.shape}".encode() + each.tobytes())
-        elif id(each) in seen:
-            hasher.update(f"@{seen[id(each)][0]}".encode())
+        if isinstance(part := stack.pop(), str | bytes | int | float | complex | None):
+            hasher.update(f"{part!r},".encode())
+        elif isinstance(part, torch.Tensor) and not torch.nn.parameter.is_lazy(part):
+            hasher.update(f"{part.dtype}{part.shape}".encode())
+            hasher.update(part.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+        elif isinstance(part, np.ndarray) and not part.dtype.hasobject:
+            hasher.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
+        elif id(part) in seen:
+            hasher.update(f"@{seen[id(part)][0]}".encode())
         else:
-            if not isinstance(each, tuple):  # whether equal tuples are one object is up to the compiler
-                seen[id(each)] = len(seen), each
-            parts = list(_parts(each))
-            hasher.update(f"{type(each).__qualname__}({len(parts)}".encode())
+            if not isinstance(part, tuple):  # whether equal tuples are one object is up to the compiler
+                seen[id(part)] = len(seen), part
+            parts = list(_parts(part))
+            hasher.update(f"{type(part).__qualname__}({len(parts)}".encode())
             stack += parts
     return hasher.hexdigest()
 

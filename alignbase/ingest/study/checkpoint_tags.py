@@ -108,7 +108,9 @@ def _is_outcome(field: re.Match[str], lead: Sequence[str], follows_number: bool)
         return is_decimal and follows_number
     if lead[-1] in _ALWAYS_OUTCOMES:
         return True
-    return is_decimal and bool(_OUTCOMES.fullmatch(lead[-1]) or _VALIDATION & set(lead))
+    # Any two of these will do: precision16 and val_fold=1 are settings.
+    signs = [is_decimal, bool(_OUTCOMES.fullmatch(lead[-1])), not _VALIDATION.isdisjoint(lead)]
+    return sum(signs) >= 2
 
 
 def _tag_of(field: re.Match[str], lead: Sequence[str], network_words: Collection[str]) -> str:

@@ -84,11 +84,11 @@ def test_smolvlm(colours):
         ours = vectors(encoder, [Stimulus(path.stem, "colour", image=path) for path in colours])
         processor = transformers.AutoProcessor.from_pretrained(model_id, do_image_splitting=False)
         inputs = processor(
-            text="<|im_start|>User:<image>colour", images=picture(colours[0]), return_tensors="pt"
+            text="<|im_start|>User:<image> colour", images=picture(colours[0]), return_tensors="pt"
         )
     network = transformers.AutoModel.from_pretrained(model_id, dtype=torch.float32)
     states = network(**inputs, output_hidden_states=True).hidden_states
-    positions = positions_of(processor.tokenizer, inputs.input_ids, processor.tokenizer.tokenize("colour"))
+    positions = positions_of(processor.tokenizer, inputs.input_ids, processor.tokenizer.tokenize(" colour"))
     assert_close(ours[:, 0], mean_states(states, positions), tolerance=1e-4)
     assert np.array_equal(ours[0, 0], ours[0, 1])
     assert np.linalg.norm(ours[-1, 0] - ours[-1, 1]) > 0.05 * np.linalg.norm(ours[-1, 0])

@@ -9,7 +9,7 @@ import polars as pl
 
 from alignbase.compute import stats
 from alignbase.compute.in_memory import Arrays, complete, items_in_common
-from alignbase.compute.stats.resampling import Over
+from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Over, Resampling
 from alignbase.errors import InputError, listing
 from alignbase.extras import require
 from alignbase.ingest.labels import absent
@@ -62,7 +62,7 @@ def encode(
     controls: Sequence[Arrays] = (),
     distance: Distance = "cosine",
     bootstrap: int = 1_000,
-    resample: Over = stats.DEFAULT_OVER,
+    resample: Over = DEFAULT_OVER,
     seed: int = 0,
     shared_items: bool = False,
     device: str = "auto",
@@ -112,19 +112,22 @@ def encode(
         [model, *controls], target, folds, groups, split, standardize, seed, shared_items
     )
     fitting = stats.Fitting(dealt, penalties.tolist(), distance, device=stats.Device.named(device))
-    resampling = stats.Resampling(0, bootstrap, seed, resample)
+    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample), dealt).for_held_out()
     held_out, frames = stats.encode_layers(layers, people, fitting)
-    scores, rsa = (stats.score_contributions(each, resampling) for each in (held_out.r, held_out.rsa))
+    scores = stats.score_tables(held_out.r.layer_scores(design))
+    rsa = stats.score_tables(held_out.rsa.layer_scores(design))
     layer_name = pl.lit(pl.Series(model.names)).gather(pl.col("layer") - 1).alias("layer_name")
     participant = pl.lit(pl.Series(target.names)).gather(pl.col("position") - 1).alias("participant")
-    curve, predicted = (complete("scores", x["scores"]).select(*_SHOWN, layer_name) for x in (scores, rsa))
+    curve, predicted = (
+        complete("scores", tables["scores"]).select(*_SHOWN, layer_name) for tables in (scores, rsa)
+    )
     best = complete("best_layers", scores["best_layers"]).rename({"adjusted_score": "adjusted_r"})
     normalized = (pl.col("r") / pl.col("ceiling").replace(0, None)).alias("normalized_r")
     fits, channels = (
         frames[name].select("layer", participant, pl.exclude("layer", "participant", "position"), normalized)
         for name in ("encoding_fits", "channels")
     )
-    controlled = stats.beyond_controls(layers, held, people, fitting, resampling) if held else None
+    controlled = stats.beyond_controls(layers, held, people, fitting, design) if held else None
     return EncodingScores(
         curve.rename({"score": "r"}),
         curve.select("layer", "layer_name", r="score").join(best, on="layer"),
@@ -140,7 +143,7 @@ def banded_ridge(
     target: Embeddings,
     *,
     bootstrap: int = 1_000,
-    resample: Over = stats.DEFAULT_OVER,
+    resample: Over = DEFAULT_OVER,
     seed: int = 0,
     device: str = "auto",
     **options: Any,
@@ -163,7 +166,8 @@ def banded_ridge(
         raise InputError("Banded ridge takes two or more models, as a dictionary by name.")
     bands, people, dealt = _prepare(list(models.values()), target, seed=seed, **options)
     fitting = stats.Fitting(dealt, device=stats.Device.named(device))
-    rows = stats.unique_to_each(bands, people, fitting, stats.Resampling(0, bootstrap, seed, resample))
+    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample), dealt).for_held_out()
+    rows = stats.unique_to_each(bands, people, fitting, design)
     return complete("banded_fits", rows.drop("position").with_columns(band=pl.Series(list(models))))
 
 

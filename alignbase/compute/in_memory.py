@@ -7,7 +7,7 @@ from typing import Any, get_args
 import polars as pl
 
 from alignbase.compute import stats
-from alignbase.compute.stats.resampling import Over
+from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Over, Resampling
 from alignbase.errors import InputError, listing
 from alignbase.extras import require
 from alignbase.ingest.brain.participants import Pooling, ready_to_pool
@@ -15,6 +15,9 @@ from alignbase.ingest.labels import absent, check_no_collision
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.distances import Distance, compute_rdms, standardized
 from alignbase.labelled.items import MIN_ITEMS, canonical_order
+from alignbase.measures import optional_measure
+from alignbase.measures.between_rdms import PRIMARY
+from alignbase.measures.measure import Measure
 from alignbase.schema.rows import schema_of
 
 _LABELS = (
@@ -54,11 +57,11 @@ def score(
     model: Embeddings | RDMs,
     target: Embeddings | RDMs,
     *,
-    measure: str = "spearman",
+    measure: str = PRIMARY.name,
     distance: Distance = "cosine",
     permutations: int = 10_000,
     bootstrap: int = 1_000,
-    resample: Over = stats.DEFAULT_OVER,
+    resample: Over = DEFAULT_OVER,
     neighbours: int = 10,
     seed: int = 0,
     shared_items: bool = False,
@@ -110,24 +113,36 @@ def score(
     Scores
         Polars frames for the layers, the best layer, the participants and the noise ceiling.
     """
+    chosen = optional_measure(measure)
     controls = [controls] if isinstance(controls, Arrays) else controls
-    if controls and measure != "spearman":
-        raise InputError(f"Controls are for the measure 'spearman', not {measure!r}.")
+    if controls and not chosen.controlled:
+        raise InputError(f"Controls are for the measure {PRIMARY.name!r}, not {measure!r}.")
     options = distance, standardize, shared_items, pooling, allow_identical
-    (layers, *held), people = _prepare([model, *controls], target, measure, *options)
-    resampling = stats.Resampling(permutations, bootstrap, seed, resample, neighbours)
-    (tables,), ceiling, controlled = stats.score_arrays([layers], people, measure, resampling), None, None
-    if isinstance(people, RDMs) and len(people.names) > 1:
-        ceiling = complete("ceilings", stats.noise_ceiling(people, measure, resampling))
-    if held:
-        controlled = complete(
-            "controlled_layers", *stats.controlled_scores([layers], held, people, resampling)
-        )
-    scores, best = complete("scores", tables["scores"]), complete("best_layers", tables["best_layers"])
-    scores.insert_column(5, scores.drop_in_place("reason"))  # after the counts
-    best = scores.select("layer", "layer_name", "score").join(best, on="layer")
-    participants = complete("participant_scores", tables["participant_scores"])
-    return Scores(scores, best, participants, ceiling, controlled)
+    (layers, *held), people = _prepare([model, *controls], target, chosen, *options)
+    design = stats.Design.of(people, Resampling(permutations, bootstrap, seed, resample))
+    (scores,) = chosen.score([layers], people, design, **_options(chosen, neighbours))
+    tables = stats.score_tables(scores)
+    ceiling = None
+    if chosen.ceiling and len(people.names) > 1:
+        ceiling = complete("ceilings", chosen.ceiling(people, design))
+    controlled = None
+    if chosen.controlled and held:
+        controlled = complete("controlled_layers", *chosen.controlled([layers], held, people, design))
+
+    curve = complete("scores", tables["scores"].with_columns(layer_name=pl.Series(layers.names)))
+    curve.insert_column(5, curve.drop_in_place("reason"))  # after the counts
+    best = curve.select("layer", "layer_name", "score").join(
+        complete("best_layers", tables["best_layers"]), on="layer"
+    )
+    single = tables["participant_scores"]
+    single = single.with_columns(participant=pl.Series(people.names).gather(single["participant"] - 1))
+    return Scores(curve, best, complete("participant_scores", single), ceiling, controlled)
+
+
+def _options(measure: Measure, neighbours: int) -> dict[str, Any]:
+    if neighbours < 1:
+        raise InputError(f"neighbours must be 1 or more, not {neighbours}")
+    return {key: value for key, value in {"neighbours": neighbours}.items() if key in measure.options}
 
 
 def compare(
@@ -135,9 +150,9 @@ def compare(
     b: Arrays,
     target: Arrays,
     *,
-    measure: str = "spearman",
+    measure: str = PRIMARY.name,
     bootstrap: int = 1_000,
-    resample: Over = stats.DEFAULT_OVER,
+    resample: Over = DEFAULT_OVER,
     neighbours: int = 10,
     seed: int = 0,
     **options: Any,
@@ -157,10 +172,11 @@ def compare(
     DataFrame
         One row, for `a` less `b`, with the columns of the table `comparisons`. No p is corrected.
     """
-    models, people = _prepare([a, b], target, measure, **options)
-    resampling = stats.Resampling(0, bootstrap, seed, resample, neighbours)
-    first, second = stats.score_arrays(models, people, measure, resampling)
-    return complete("comparisons", stats.compare_models([first], [second], resampling))
+    chosen = optional_measure(measure)
+    models, people = _prepare([a, b], target, chosen, **options)
+    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample))
+    first, second = chosen.score(models, people, design, **_options(chosen, neighbours))
+    return complete("comparisons", stats.compare_models([first], [second]))
 
 
 def partition_variance(
@@ -168,7 +184,7 @@ def partition_variance(
     target: Arrays,
     *,
     bootstrap: int = 1_000,
-    resample: Over = stats.DEFAULT_OVER,
+    resample: Over = DEFAULT_OVER,
     seed: int = 0,
     **options: Any,
 ) -> pl.DataFrame:
@@ -190,15 +206,15 @@ def partition_variance(
     """
     if not isinstance(models, Mapping) or len(models) not in (2, 3):
         raise InputError("A partition takes two or three models, as a dictionary by name.")
-    sides, people = _prepare(list(models.values()), target, "spearman", **options)
-    resampling = stats.Resampling(0, bootstrap, seed, resample)
-    return complete("variance_parts", stats.partition_variance(sides, list(models), people, resampling))
+    sides, people = _prepare(list(models.values()), target, PRIMARY, **options)
+    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample))
+    return complete("variance_parts", stats.partition_variance(sides, list(models), people, design))
 
 
 def _prepare(
     models: Sequence[Arrays],
     target: Arrays,
-    measure: str,
+    measure: Measure,
     distance: Distance = "cosine",
     standardize: bool = False,
     shared_items: bool = False,
@@ -208,7 +224,6 @@ def _prepare(
     """Check the arrays, and return them on their common items, in the form that the measure takes."""
     require("analysis", "Scoring")
     for name, given, known in (
-        ("measure", measure, (*stats.RDM_MEASURES, *stats.EMBEDDING_MEASURES)),
         ("distance", distance, get_args(Distance)),
         ("pooling", pooling or "raw", get_args(Pooling)),
     ):
@@ -217,16 +232,18 @@ def _prepare(
     items = items_in_common(models, target, shared_items)
     # As in a study, features and participants are scaled on all of their items.
     whole = [side.select(canonical_order(side.items)) for side in (*models, target)]
-    *layers, people = (standardized(x) if standardize and isinstance(x, Embeddings) else x for x in whole)
-    if measure in stats.RDM_MEASURES:
+    *layers, people = (
+        standardized(side) if standardize and isinstance(side, Embeddings) else side for side in whole
+    )
+    if not measure.takes_vectors:
         pooled = ready_to_pool("The target", _rdms(people, distance), pooling, allow_identical)
-        return [_rdms(each.select(items), distance) for each in layers], pooled.select(items)
+        return [_rdms(model.select(items), distance) for model in layers], pooled.select(items)
     for side in (*layers, people):
         if not isinstance(side, Embeddings):
-            raise InputError(f"{measure} compares embeddings or responses, not RDMs.")
-        side.require_matrices(measure)
+            raise InputError(f"{measure.name} compares embeddings or responses, not RDMs.")
+        side.require_matrices(measure.name)
     ready_to_pool("The target", _rdms(people, "euclidean"), "raw", allow_identical)
-    return [each.select(items) for each in layers], people.select(items)
+    return [model.select(items) for model in layers], people.select(items)
 
 
 def complete(table: str, frame: pl.DataFrame) -> pl.DataFrame:

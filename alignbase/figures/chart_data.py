@@ -6,9 +6,12 @@ from functools import cached_property
 from alignbase.errors import QueryError
 from alignbase.figures.lettering import label
 from alignbase.figures.looks import Look, model_looks
-from alignbase.queries.catalog import Filters, build_query
+from alignbase.measures import measure_label
+from alignbase.measures.between_rdms import PRIMARY
+from alignbase.queries.catalog import Filters, build_query, find_view
 from alignbase.queries.records import Record, grouped, records
-from alignbase.queries.wording import MEASURE_NAMES, failure_name, p_floors, series
+from alignbase.queries.wording import failure_name, p_floors, series
+from alignbase.schema.views import View
 from alignbase.schema.warehouse import Connection, Warehouse
 
 _UNNAMED = (None, "default", "precomputed")
@@ -47,14 +50,12 @@ class ChartData:
 
     @property
     def measure(self) -> str:
-        row = self.rows[0]
-        return row.get(
-            "measure", "encoding" if "r" in row else "triplets" if "accuracy" in row else "spearman"
-        )
+        """The rows' measure: in their own column, or else the one that their view declares."""
+        return self.rows[0].get("measure") or find_view(self.view).measure or PRIMARY.name
 
     @property
     def measure_name(self) -> str:
-        return MEASURE_NAMES.get(self.measure, self.measure)
+        return measure_label(self.measure)
 
     @property
     def chosen_layers(self) -> list[int]:
@@ -72,7 +73,15 @@ class ChartData:
         labels = {"study": self.study, "source": self.rows[0]["source"], **filters}
         query = build_query(self.connection, view, {key: [value] for key, value in labels.items()})
         self.queries.append(query.sql if where == "true" else f"{query.sql} AND {where}")
-        return records(self.connection.sql(self.queries[-1]))
+        return scored_records(self.connection, query.view, self.queries[-1])
+
+    def all_models(self) -> list[Record]:
+        """Read every model's rows of this study, source and measure, where `rows` are only the leaders'."""
+        self.queries.append(self.of_all_models)
+        view = find_view(self.view, any_measure=bool(self.filters.get("measure")))
+        keys = "study", "source", "measure"
+        rows = scored_records(self.connection, view, self.of_all_models)
+        return grouped(rows, *keys)[tuple(self.rows[0].get(key) for key in keys)]
 
     def omissions(self) -> str:
         """Name the models that have no results, in a sentence. It is empty if there are none."""
@@ -117,6 +126,7 @@ def setting(condition: str | None, shown: str | None = None) -> str:
     return ", ".join(f"{kind}: {label(name)}" for kind, name in parts.items() if name not in _UNNAMED)
 
 
-def score_of(row: Record) -> float:
-    """Return a row's score, whose column is named after the view's measure."""
-    return next(row[name] for name in ("r", "rho", "accuracy", "score") if name in row)
+def scored_records(connection: Connection, view: View, sql: str) -> list[Record]:
+    """Read rows of a view, with the column that it declares as its score also under the name `score`."""
+    rows = records(connection.sql(sql))
+    return [row | {"score": row[view.score]} for row in rows] if view.score else rows

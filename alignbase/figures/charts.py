@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alignbase.errors import QueryError, listing
-from alignbase.figures.chart_data import ChartData, NothingToDrawError
+from alignbase.figures.chart_data import ChartData, NothingToDrawError, scored_records
 from alignbase.figures.lettering import label
 from alignbase.figures.many_models import leaders_only
 from alignbase.figures.options import FigureOptions
@@ -19,7 +19,7 @@ from alignbase.figures.sheet import Sheet
 from alignbase.figures.style import house_style
 from alignbase.figures.users_axes import AxesSheet, check_sharing
 from alignbase.queries.catalog import FILTERS, Filters, build_query, check_filters
-from alignbase.queries.records import grouped, records
+from alignbase.queries.records import grouped
 from alignbase.queries.wording import series
 from alignbase.schema.warehouse import Connection, Warehouse
 
@@ -91,15 +91,18 @@ class Chart:
         studies, sources = (list(dict.fromkeys(values)) for values in zip(*runs, strict=True))
         of_view = {"study": studies, "source": sources, **of_view}
         self._runs(connection, of_view)
-        view, parts = self.reads or self.view, []
-        every = build_query(connection, view, of_view).sql
+        view = self.reads or self.view
+        query = build_query(connection, view, of_view)
+        parts = []
         for study, source in runs:
-            shown = leaders_only(connection, every, study, source, filters, self.draws_each_model)
+            shown = leaders_only(connection, query.sql, study, source, filters, self.draws_each_model)
             queries.append(shown.sql)
-            found = grouped(records(connection.sql(shown.sql)), "study", "source")[study, source]
+            found = grouped(scored_records(connection, query.view, shown.sql), "study", "source")[
+                study, source
+            ]
             for rows in grouped(found, "measure").values():
                 data = ChartData(
-                    warehouse, connection, view, filters, rows, queries, every * bool(shown.note)
+                    warehouse, connection, view, filters, rows, queries, query.sql if shown.note else ""
                 )
                 parts.append((data, shown.note))
         return parts

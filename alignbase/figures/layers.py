@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from alignbase.errors import QueryError, listing
 from alignbase.figures import style
-from alignbase.figures.chart_data import ChartData, score_of, setting
+from alignbase.figures.chart_data import ChartData, setting
 from alignbase.figures.charts import Painter, chart
 from alignbase.figures.layer_axis import LayerAxis
 from alignbase.figures.lettering import label
@@ -70,7 +70,7 @@ def layer_curves(sheet: Sheet, data: ChartData) -> None:
                 _draw(axes, curves, axis, data)
             sheet.key(key)
     sheet.legend(_BEST, INTERVAL, CEILING, _CHANCE, _REPEATS)
-    gaps = [row for row in ordered if score_of(row) is None]
+    gaps = [row for row in ordered if row["score"] is None]
     sheet.note(
         "A gap is a layer without a score." * bool(gaps),
         *dict.fromkeys(f"No score: {row['reason']}." for row in gaps if row["reason"]),
@@ -219,7 +219,7 @@ def _draw(axes: Axes, curves: Sequence[_Curve], axis: LayerAxis, data: ChartData
     # Where a colour comes twice, the markers have to be read.
     dots = 3.6 if len({curve.look.colour for curve in lines}) < len(lines) else 0 if data.published else 2.4
     for curve in lines:
-        points = [(score_of(row), row["ci_low"], row["ci_high"]) for row in curve.rows]
+        points = [(row["score"], row["ci_low"], row["ci_high"]) for row in curve.rows]
         places, (scores, low, high) = axis.places(curve.rows), np.array(points, dtype=float).T
         look, best = _line(curve, data.published), np.array([row["is_best"] for row in curve.rows])
         axes.plot(places, scores, label=curve.name, **look)[0].set_markersize(dots)
@@ -230,8 +230,8 @@ def _draw(axes: Axes, curves: Sequence[_Curve], axis: LayerAxis, data: ChartData
             axes.vlines(places, low, high, color=curve.look.colour, alpha=0.3, linewidth=4)
     for number, curve in enumerate(levels):
         row = max(curve.rows, key=lambda row: row["is_best"])
-        if score_of(row) is not None:
-            level(axes, score_of(row), label=curve.name, **_line(curve, data.published))
+        if row["score"] is not None:
+            level(axes, row["score"], label=curve.name, **_line(curve, data.published))
         if banded and row["ci_low"] is not None:
             level_interval(axes, number, row["ci_low"], row["ci_high"], curve.look.colour)
     # Empty marks give the legend keys that belong to no one model.

@@ -1,7 +1,7 @@
 """Which models could be the best on each target."""
 
 from alignbase.figures import style
-from alignbase.figures.chart_data import ChartData, score_of
+from alignbase.figures.chart_data import ChartData
 from alignbase.figures.charts import chart
 from alignbase.figures.scores import INTERVAL, interval, model_panels
 from alignbase.figures.sheet import Sheet
@@ -21,7 +21,7 @@ def leaders(sheet: Sheet, data: ChartData) -> None:
         for place, row in placed:
             name, look = _LOOKS[row["could_be_best"]]
             interval(axes, place, row["ci_low"], row["ci_high"])
-            axes.plot(score_of(row), place, label=name, **look)
+            axes.plot(row["score"], place, label=name, **look)
     sheet.legend(*(name for name, _ in _LOOKS.values()), INTERVAL)
     tested = any(row["could_be_best"] is not None for row in data.rows)
     sheet.note(

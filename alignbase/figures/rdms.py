@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from alignbase.errors import AlignbaseError, QueryError
-from alignbase.figures.chart_data import ChartData, NothingToDrawError, score_of, setting
+from alignbase.figures.chart_data import ChartData, NothingToDrawError, setting
 from alignbase.figures.charts import chart
 from alignbase.figures.lettering import label
 from alignbase.figures.sheet import Sheet, starts_row
@@ -46,7 +46,7 @@ def heat_maps(sheet: Sheet, data: ChartData) -> None:
     for (condition, _), rows in grouped(data.rows, "condition", "target").items():
         sheet.subheading(setting(condition))
         maps = [_target(data, rows[0])]
-        for row in rows if data.filters.get("model") else [max(rows, key=score_of)]:
+        for row in rows if data.filters.get("model") else [max(rows, key=lambda row: row["score"])]:
             maps += _layers(data, row)
         scored = _scored_items(data, rows[0])
         items = [item for item in maps[0][1].items if item_key(item) in scored]
@@ -109,7 +109,7 @@ def _layers(data: ChartData, row: Record) -> Iterator[tuple[str, RDMs]]:
             raise QueryError(
                 f"{row['model']!r} has the layers 1 to {len(layers.names)}, and no layer {layer}."
             )
-        score = f", its best: {data.measure_name} = {signed(score_of(row), 3)}"
+        score = f", its best: {data.measure_name} = {signed(row['score'], 3)}"
         best = score if layer == row["layer"] else ""
         yield f"{label(row['model'])}, input: {label(row['input'])}\nlayer {layer}{best}", _one(layers, layer)
 

@@ -8,14 +8,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from alignbase.figures import style
-from alignbase.figures.chart_data import ChartData, score_of, setting
+from alignbase.figures.chart_data import ChartData, setting
 from alignbase.figures.charts import Painter, chart
 from alignbase.figures.lettering import label
 from alignbase.figures.looks import BY_FAMILY
 from alignbase.figures.many_models import MAX_MODELS
 from alignbase.figures.sheet import Sheet, name_rows, starts_row
-from alignbase.queries.records import Record, grouped, records
-from alignbase.queries.wording import ASTERISK, MEASURE_NAMES
+from alignbase.measures import declared_measures
+from alignbase.measures.between_rdms import PRIMARY
+from alignbase.queries.records import Record, grouped
+from alignbase.queries.wording import ASTERISK
 
 FAMILIES = {
     "contrastive": (style.BLUE, "Contrastive"),
@@ -42,7 +44,7 @@ def _concepts_figure(number: int, remark: str) -> Callable[[Painter], Painter]:
     "Each model's best layer on each target.",
     order=10,
     report=["computed"],
-    measures=["" if measure == "spearman" else measure for measure in MEASURE_NAMES],
+    measures=["" if measure is PRIMARY else name for name, measure in declared_measures().items()],
     options=["colour"],
 )
 def best_layers(sheet: Sheet, data: ChartData) -> None:
@@ -60,7 +62,7 @@ def _bars(sheet: Sheet, data: ChartData, by_family: bool) -> None:
     for axes, placed in model_panels(sheet, data, 0.17):
         for place, row in placed:
             colour, family = _colour(data, row, by_family)
-            axes.barh(place, score_of(row), 0.72, label=family, **style.fill(colour, data.published))
+            axes.barh(place, row["score"], 0.72, label=family, **style.fill(colour, data.published))
             interval(axes, place, row["ci_low"], row["ci_high"])
     sheet.legend(*_family_names(data), INTERVAL)
     sheet.note("The best layer is in brackets.", data.omissions())
@@ -70,12 +72,9 @@ def _bars(sheet: Sheet, data: ChartData, by_family: bool) -> None:
 
 def _groups(sheet: Sheet, data: ChartData, by_family: bool) -> None:
     """Draw every model's best score as a dot, in a row for each sweep, or else for each family."""
-    data.queries.append(data.of_all_models)
-    found = grouped(records(data.connection.sql(data.of_all_models)), "study", "source")
     rows = [
         row | {"group": (row.get("tags") or {}).get("sweep") or FAMILIES[_family(row)][1]}
-        for row in found[data.study, data.rows[0]["source"]]
-        if row.get("measure") == data.rows[0].get("measure")
+        for row in data.all_models()
     ]
     if len(grouped(rows, "group")) > MAX_MODELS:
         rows = [row | {"group": FAMILIES[_family(row)][1]} for row in rows]
@@ -88,7 +87,7 @@ def _groups(sheet: Sheet, data: ChartData, by_family: bool) -> None:
             sheet.panels(titles, 0.3 * (len(groups) + 1), sharex=True), targets, strict=True
         ):
             for key, each in grouped(target, "group").items():
-                place, scores = list(groups).index(key), list(map(score_of, each))
+                place, scores = list(groups).index(key), [row["score"] for row in each]
                 look = style.mark(FAMILIES[_family(each[0])][0] if by_family else style.GREY, "o", size=2.5)
                 axes.plot(scores, spread(place, scores), alpha=0.6, **look)
                 axes.plot([np.median(scores)] * 2, [place - 0.38, place + 0.38], color=style.INK, lw=1.2)
@@ -103,7 +102,7 @@ def _groups(sheet: Sheet, data: ChartData, by_family: bool) -> None:
     "Scores against single participants, their mean, and the noise ceiling that bounds it.",
     order=30,
     report=["computed"],
-    measures=["spearman"],
+    measures=[PRIMARY.name],
     options=["colour"],
 )
 def participants(sheet: Sheet, data: ChartData) -> None:

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from alignbase.errors import QueryError, listing
 from alignbase.figures import style
-from alignbase.figures.chart_data import ChartData, NothingToDrawError, score_of, setting
+from alignbase.figures.chart_data import ChartData, NothingToDrawError, setting
 from alignbase.figures.charts import chart
 from alignbase.figures.layers import level
 from alignbase.figures.lettering import label
@@ -248,7 +248,7 @@ def _panels(
 
 def _summary(point: Sequence[Record], spread: str) -> tuple[float, float, float]:
     """Return a point's mean and the ends of its spread. A figure never mixes SDs with intervals."""
-    scores = np.array([score_of(row) for row in point])
+    scores = np.array([row["score"] for row in point])
     if spread == INTERVAL and len(point) == 1:
         low, high = np.array([point[0]["ci_low"], point[0]["ci_high"]], dtype=float)
         return scores[0], low, high
@@ -262,7 +262,7 @@ def _line(
     points = sorted(grouped(rows, "place").items())
     places = np.array([place for (place,), _ in points]) + shift
     means, low, high = np.array([_summary(point, spread) for _, point in points]).T
-    dots = [(row["place"] + shift, score_of(row)) for _, point in points if len(point) > 1 for row in point]
+    dots = [(row["place"] + shift, row["score"]) for _, point in points if len(point) > 1 for row in point]
     if dots:
         axes.plot(*np.transpose(dots), alpha=0.6, **style.mark(look["color"], ".", size=4.5))
     if np.isfinite(low).any():

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from alignbase.figures import style
-from alignbase.figures.chart_data import ChartData, score_of, setting
+from alignbase.figures.chart_data import ChartData, setting
 from alignbase.figures.charts import chart
 from alignbase.figures.layers import CEILING, MAX_BANDS
 from alignbase.figures.lettering import label
@@ -68,7 +68,7 @@ def _participant_means(axes: Axes, curves: list[tuple[list[Record], Look]]) -> N
 
 def _curve(axes: Axes, rows: list[Record], peak: Record, number: int, look: Look, banded: bool) -> None:
     colour, shape = look
-    points = [(row["time"], score_of(row), row["ci_low"], row["ci_high"], row["p"]) for row in rows]
+    points = [(row["time"], row["score"], row["ci_low"], row["ci_high"], row["p"]) for row in rows]
     times, scores, low, high, p = np.array(points, dtype=float).T
     if banded and not np.isnan(low).all():
         axes.fill_between(times, low, high, color=colour, alpha=0.13, linewidth=0)

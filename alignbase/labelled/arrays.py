@@ -4,7 +4,8 @@ The dimensions are `layer`, `participant`, `item`, `trial`, `feature`, `channel`
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -16,12 +17,24 @@ from alignbase.labelled.items import canonical_order, item_key, positions
 from alignbase.labelled.wide import allocate, each_row, release, row_blocks, spill_folder, take_rows
 
 Stack = Literal["layer", "participant"]
+SPARSE_SHARE = 0.5
 
 
 def pair_places(first: Any, second: Any, n_items: int) -> np.ndarray:
     """Return where pairs of different items, given by their positions, are in a condensed RDM."""
     low, high = np.minimum(first, second), np.maximum(first, second)
     return low * (2 * n_items - low - 3) // 2 + high - 1
+
+
+def require_same_items(*arrays: Any) -> None:
+    """Raise InputError for arrays whose items, or the order of those, differ."""
+    if len({tuple(map(item_key, array.items)) for array in arrays}) > 1:
+        raise InputError("Models and targets must hold the same items in the same order")
+
+
+def are_sparse(degrees: np.ndarray) -> bool:
+    """Whether most pairs are missing among the items that are in any, given each item's number of pairs."""
+    return bool(degrees.sum() / 2 < SPARSE_SHARE * math.comb(np.count_nonzero(degrees), 2))
 
 
 class Embeddings:
@@ -77,6 +90,9 @@ class Embeddings:
     def dims(self) -> tuple[str, ...]:
         return self.axis, *map(str, self.arrays[0].dims)
 
+    def sparse_degrees(self) -> None:
+        """Vectors lack no pair."""
+
     def require_matrices(self, use: str) -> None:
         """Raise InputError, naming the `use`, if the arrays have trials or time points."""
         if extra := sorted({"trial", "time"} & {dim for array in self.arrays for dim in array.dims}):
@@ -106,19 +122,6 @@ class Embeddings:
         return Embeddings(
             [self.items[row] for row in rows], self.names, list(map(take, self.arrays)), self.axis
         )
-
-    def along(self, dim: str) -> Iterator[tuple[object, "Embeddings"]]:
-        """Yield each label of a dimension, with the arrays at that label."""
-        if dim == self.axis:
-            for name, array in zip(self.names, self.arrays, strict=True):
-                yield name, Embeddings(self.items, [name], [array], self.axis)
-            return
-        labels = self.arrays[0][dim].to_numpy()
-        if not all(np.array_equal(array[dim], labels) for array in self.arrays):
-            raise InputError(f"The {self.axis}s differ in their {dim}s, so they cannot be analysed together.")
-        for position, label in enumerate(labels.tolist()):
-            arrays = [array.isel({dim: position}) for array in self.arrays]
-            yield label, Embeddings(self.items, self.names, arrays, self.axis)
 
 
 class RDMs:
@@ -168,10 +171,17 @@ class RDMs:
             release(values)
         return RDMs([self.items[row] for row in rows], self.names, values, self.axis)
 
-    def along(self, dim: str) -> Iterator[tuple[object, "RDMs"]]:
-        """Yield each layer's or participant's name, with its RDM."""
-        for index, name in enumerate(self.names):
-            yield name, RDMs(self.items, [name], self.array.isel({dim: [index]}).to_numpy(), self.axis)
+    def sparse_degrees(self) -> np.ndarray | None:
+        """Count the pairs of each item that every RDM has, if they `are_sparse`. Shape (n_items,)."""
+        is_rated = np.ones(self.values.shape[1], dtype=bool)
+        for row in each_row(self.values):
+            is_rated &= ~np.isnan(row)
+        if is_rated.all():
+            return None
+        is_paired = np.zeros((len(self.items),) * 2, dtype=bool)
+        is_paired[~np.tri(len(self.items), dtype=bool)] = is_rated
+        degrees = is_paired.sum(axis=0) + is_paired.sum(axis=1)
+        return degrees if are_sparse(degrees) else None
 
     def with_values(self, values: np.ndarray, names: Sequence[str] | None = None) -> "RDMs":
         return RDMs(self.items, names or self.names, values, self.axis)
@@ -223,6 +233,16 @@ class RDMMovies:
 
     def with_values(self, values: np.ndarray, names: Sequence[str] | None = None) -> "RDMMovies":
         return RDMMovies(self.items, names or self.names, self.times, values)
+
+    @property
+    def known_pairs(self) -> np.ndarray:
+        """Mark the pairs that every RDM has, save RDMs that have none. Shape (n_pairs,)."""
+        is_missing = np.isnan(self.values)
+        return ~(is_missing & ~is_missing.all(axis=2, keepdims=True)).any(axis=(0, 1))
+
+    def sparse_degrees(self) -> np.ndarray | None:
+        """As for `RDMs`."""
+        return RDMs(self.items, [""], np.where(self.known_pairs, 0, np.nan)[None]).sparse_degrees()
 
     def at(self, position: int) -> RDMs:
         """Return the participants' RDMs at the time point in this position."""

@@ -41,6 +41,11 @@ class Folds:
     def tested_groups(self) -> np.ndarray:
         return np.unique(self.group[self.fold != ALWAYS_TRAINED])
 
+    @property
+    def n_independent(self) -> int:
+        """Count the tested groups as the degrees of freedom do. Centring each fold costs one."""
+        return max(len(self.tested_groups) - len(self) + 1, len(self))
+
 
 def deal(groups: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
     """Deal groups into folds of about equal size, at random.

@@ -1,12 +1,18 @@
-"""The grid of a volume. A voxel is known by its number in NumPy's order, from 0."""
+"""The grid of a volume, as a `Space`. A voxel is known by its number in NumPy's order, from 0."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from alignbase.extras import require
+
 # Headers hold float32, and programs round them differently.
 _SAME_MM = 1e-3
+# A voxel at exactly the radius is inside, though an affine is only float32.
+_INCLUSIVE = 1 + 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +30,36 @@ class Grid:
             f"from ({', '.join(f'{x:.4g}' for x in corner)})"
         )
 
-    def matches(self, other: "Grid") -> bool:
-        return self.shape == other.shape and np.allclose(self.affine, other.affine, rtol=0, atol=_SAME_MM)
+    def matches(self, other: Any) -> bool:
+        is_alike = isinstance(other, Grid) and self.shape == other.shape
+        return is_alike and np.allclose(self.affine, other.affine, rtol=0, atol=_SAME_MM)
 
     def places(self, voxels: np.ndarray) -> np.ndarray:
         """Return the voxels' centres in millimetres, shape (3, n_voxels)."""
         return self.affine[:3, :3] @ np.array(np.unravel_index(voxels, self.shape)) + self.affine[:3, 3:]
+
+    def neighbours_among(self, voxels: np.ndarray) -> Callable[[np.ndarray, float], Sequence[Sequence[int]]]:
+        """Return a search for those of the voxels that lie in a sphere around each centre."""
+        from scipy.spatial import KDTree
+
+        tree = KDTree(self.places(voxels).T)
+
+        def within(centres: np.ndarray, radius: float) -> Sequence[Sequence[int]]:
+            return tree.query_ball_point(self.places(centres).T, radius * _INCLUSIVE, return_sorted=True)
+
+        return within
+
+    def image(self, voxels: np.ndarray, values: np.ndarray) -> Any:
+        """Return a `nibabel.Nifti1Image` of the values, which is NaN in all other voxels."""
+        require("brain", "A brain map")
+        import nibabel
+
+        volume = np.full(self.shape, np.nan, np.float32)
+        volume.flat[voxels] = values
+        image = nibabel.Nifti1Image(volume, self.affine)
+        image.set_sform(self.affine, self.space or "aligned")
+        image.header.set_xyzt_units("mm")
+        return image
 
     def to_json(self) -> str:
         return json.dumps({"shape": self.shape, "affine": self.affine.tolist(), "space": self.space})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -28,10 +28,15 @@ class Triplets:
     items: tuple[str, ...]
     members: np.ndarray
     task: TripletTask
+    names: ClassVar[tuple[str, ...]] = ("all",)  # all participants' choices are taken together
 
     @property
     def n_options(self) -> int:
         return 2 if self.task == "reference" else 3
+
+    def sparse_degrees(self) -> np.ndarray:
+        """Count the choices that each item is in, shape (n_items,)."""
+        return np.bincount(self.members.ravel(), minlength=len(self.items))
 
     def select(self, items: Sequence[str]) -> "Triplets":
         """Return the choices among the given items, in an order that does not depend on the file's."""

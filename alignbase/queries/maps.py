@@ -1,15 +1,13 @@
-"""A searchlight's or an encoding model's scores as a NIfTI image, on the grid of the responses."""
+"""A searchlight's or an encoding model's scores as an image, in the space of the responses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from alignbase.errors import QueryError, listing
-from alignbase.extras import require
-from alignbase.labelled.grids import Grid
+from alignbase.labelled.spaces import read_space
 from alignbase.queries.catalog import Filters, build_query
 from alignbase.queries.channels import channel_scores
 from alignbase.queries.records import Record, chosen_records, matching_records, only_record, records
@@ -17,8 +15,9 @@ from alignbase.queries.stored_arrays import LABELS, stored_outputs
 from alignbase.schema.warehouse import Connection, Warehouse
 
 _MAPS = f"""
-SELECT DISTINCT {", ".join(LABELS)}, 'spearman' AS measure, run_id FROM searchlight_peaks
-UNION ALL SELECT {", ".join(LABELS)}, 'encoding', run_id FROM encoding_best_layer
+SELECT DISTINCT {", ".join(LABELS)}, 'spearman' AS measure, run_id, true AS is_searchlight
+FROM searchlight_peaks
+UNION ALL SELECT {", ".join(LABELS)}, 'encoding', run_id, false FROM encoding_best_layer
 SEMI JOIN (FROM recordings WHERE grid IS NOT NULL) USING (run_id, condition, target)
 ORDER BY ALL"""
 
@@ -48,32 +47,20 @@ def brain_map(warehouse: Warehouse, connection: Connection, filters: Filters, ch
     people = records(connection.sql(f"FROM recordings WHERE {where} ORDER BY position", params=keys))
     if choice.participant:
         people = matching_records(people, {"participant": [choice.participant]}, "maps")
-    grid, *others = (Grid.from_json(row["grid"]) for row in people)
-    if not all(map(grid.matches, others)):
+    space, *others = (read_space(row["grid"]) for row in people)
+    if not all(map(space.matches, others)):
         names = listing(row["participant"] for row in people)
         raise QueryError(
             f"The participants' grids differ, so there is no group map. Choose a participant: {names}."
         )
-    read = _searchlight if found["measure"] == "spearman" else _encoding
+    read = _searchlight if found["is_searchlight"] else _encoding
     rows = read(warehouse, connection, found, people, choice)
     values = [name for name in rows.columns if name != "voxel"]
     if (value := choice.value or values[0]) not in values:
         raise QueryError(f"This map has the values {listing(values)}, not {value!r}.")
     if rows[value].is_null().all():
         raise QueryError(f"This map has no {value} in any voxel.")
-    return image_of(grid, rows["voxel"].to_numpy(), rows[value].to_numpy())
-
-
-def image_of(grid: Grid, voxels: np.ndarray, values: np.ndarray) -> Any:
-    require("brain", "A brain map")
-    import nibabel
-
-    volume = np.full(grid.shape, np.nan, np.float32)
-    volume.flat[voxels] = values
-    image = nibabel.Nifti1Image(volume, grid.affine)
-    image.set_sform(grid.affine, grid.space or "aligned")
-    image.header.set_xyzt_units("mm")
-    return image
+    return space.image(rows["voxel"].to_numpy(), rows[value].to_numpy())
 
 
 def _searchlight(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from alignbase.errors import QueryError, listing
+from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.catalog import Query
 from alignbase.queries.columns import Columns, chosen_columns, readable_head, without_columns
 from alignbase.queries.formats import FOR_READING, TextTable, display
@@ -95,7 +96,7 @@ def paper_table(
     runs = records(connection.sql("FROM current_runs JOIN studies USING (run_id)"))
     floors = {run["study"]: p_floors(run) for run in runs if run["source"] == "computed"}
     own = {*query.relation.columns, "n_models", "mean", "sd", "lowest", "highest"}
-    if "rho" in chosen and any(row.get("measure", "spearman") != "spearman" for row in rows):
+    if "rho" in chosen and any(row.get("measure", PRIMARY.name) != PRIMARY.name for row in rows):
         chosen["rho"] = chosen["rho"] or "Score"
     columns = [
         _Column(

@@ -36,7 +36,7 @@ class StoredArray:
 
 
 def transform_of(study: Mapping[str, Any], own: Mapping[str, Any]) -> tuple[str, bool]:
-    """Return what `StudySpec.transform` does, from stored settings. `own` is a model's or a target's."""
+    """Return `StudySpec.distance_of` and `is_standardized` for a model's or target's `own` stored keys."""
     given = {**({"distance": "euclidean"} if own.get("columns") else study), **own}
     return given["distance"], given.get("standardize", False) and given["distance"] not in (
         "crossnobis",

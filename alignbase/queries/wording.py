@@ -13,21 +13,6 @@ WHOM = {
     "p_participants": "new participants, with these items",
 }
 
-MEASURE_NAMES = {
-    "spearman": "Spearman's ρ",
-    "pearson": "Pearson's r",
-    "tau-a": "Kendall's τa",
-    "rho-a": "Spearman's ρa",
-    "cosine": "Cosine similarity",
-    "cka": "Linear CKA",
-    "cka-debiased": "Debiased linear CKA",
-    "mutual-knn": "Mutual k-NN overlap",
-    "procrustes": "Procrustes similarity",
-    "encoding": "Held-out r",
-    "encoding-rsa": "ρ of predicted RDMs",
-    "triplets": "Accuracy on triplets",
-}
-
 
 def series(words: Iterable[object], limit: int = 12, last: str = "and") -> str:
     """Join words as 'a, b and c', without repeats."""

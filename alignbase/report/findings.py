@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from alignbase.measures import measure_label
+from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import Record, grouped
-from alignbase.queries.wording import MEASURE_NAMES, failure_name, series
+from alignbase.queries.wording import failure_name, series
 from alignbase.report import audit, topics
 from alignbase.report.prose import highest, model_name, target_name
 from alignbase.report.run import Run
@@ -66,7 +68,7 @@ def _without_scores(run: Run) -> Iterator[str]:
     ]
     empty = (row for row in pairings if not row["n"])
     for (*_, measure, reason), rows in grouped(empty, "condition", "target", "measure", "reason").items():
-        by = f" by {MEASURE_NAMES[measure]}" if measure not in (None, "spearman") else ""
+        by = f" by {measure_label(measure)}" if measure not in (None, PRIMARY.name) else ""
         yield (
             f"On {target_name(rows[0])}, there is no score{by} for "
             f"{series(model_name(row, pairings) for row in rows)}{f': {reason}' if reason else ''}."

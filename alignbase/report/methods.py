@@ -3,29 +3,17 @@
 import math
 from collections.abc import Iterator
 
-from alignbase.labelled.measures import EMBEDDING_MEASURES
+from alignbase.measures import declared_measures
+from alignbase.measures.between_rdms import PRIMARY
+from alignbase.measures.measure import RSA, Measure
 from alignbase.queries.records import Record, grouped
-from alignbase.queries.wording import MEASURE_NAMES, series
+from alignbase.queries.wording import series
 from alignbase.report import audit, topics
 from alignbase.report.credits import credits
 from alignbase.report.model_methods import extraction, model_rdms, model_words, preprocessing
 from alignbase.report.prose import count, every, resampled, target_name
 from alignbase.report.run import Run
 from alignbase.report.target_methods import model_targets, selection, target_rdms
-
-_RSA = "representational similarity analysis [@kriegeskorte2008rsa]"
-_WAYS = dict.fromkeys(("encoding", "encoding-rsa"), "encoding models") | {"triplets": "accuracy on triplets"}
-_MEASURES = {
-    "spearman": "Spearman's ρ",
-    "pearson": "Pearson's r",
-    "tau-a": "Kendall's τa",
-    "rho-a": "Spearman's ρa [@schutt2023]",
-    "cosine": "the cosine between RDMs",
-    "cka": "linear centred kernel alignment [@kornblith2019]",
-    "cka-debiased": "debiased linear centred kernel alignment [@kornblith2019; @song2012]",
-    "mutual-knn": "the overlap of each item's {neighbours} nearest neighbours [@huh2024]",
-    "procrustes": "Procrustes similarity",
-}
 
 
 def methods(run: Run) -> str:
@@ -36,14 +24,13 @@ def methods(run: Run) -> str:
 def _alignment(run: Run) -> Iterator[str]:
     whole = run.read("measure_scores", "score IS NOT NULL")
     others = run.read("time_peaks", "score IS NOT NULL") + run.read("searchlight_peaks", "is_best")
-    if not (found := whole + [{"measure": "spearman"} | row for row in others]):
+    if not (found := whole + [{"measure": PRIMARY.name} | row for row in others]):
         yield "No model was scored against a target."
         return
-    ways = {row["measure"]: _WAYS.get(row["measure"], _RSA) for row in found}
     scored, on = grouped(found, "model"), grouped(found, "condition", "target")
     models = [row for row in run.read("study_models") if (row["model"],) in scored]
     targets = [row for row in run.read("study_targets") if (row["condition"], row["target"]) in on]
-    used = (way for way in (_RSA, *_WAYS.values()) if way in ways.values())
+    used = (measure.method for measure in sorted(map(_measure, found), key=lambda measure: measure.order))
     yield (
         f"We compared {every(model_words(run, row) for row in models)} with "
         f"{count(len(targets), 'target')} by {series(used)}, on {_sizes(found, 'n_items', 'items')}."
@@ -56,12 +43,12 @@ def _alignment(run: Run) -> Iterator[str]:
     yield from extraction(run, models, found + as_targets)
     yield from _layer_counts(run)
     yield from selection(targets)
-    with_rdms = [row for row in found if row["measure"] not in ("encoding", "encoding-rsa")]
+    with_rdms = [row for row in found if not _measure(row).fitted_by]
     if with_rdms:
         yield from model_rdms(run, models)
-        on = grouped((row for row in with_rdms if row["measure"] != "triplets"), "condition", "target")
+        on = grouped((row for row in with_rdms if _measure(row).method == RSA), "condition", "target")
         yield from target_rdms(run, [row for row in targets if (row["condition"], row["target"]) in on])
-    if scores := [row for row in whole if ways[row["measure"]] == _RSA]:
+    if scores := [row for row in whole if _measure(row).method == RSA]:
         yield from _scoring(run, targets, scores)
         yield from _inference(run, scores)
     yield from topics.sentences("methods", run)
@@ -92,7 +79,7 @@ def _scoring(run: Run, targets: list[Record], scores: list[Record]) -> Iterator[
     pooled = {row["n_participants"] > 1 for row in targets if (row["condition"], row["target"]) in on}
     against = "the target's" if pooled == {False} else "the mean of the participants' RDMs"
     against += ", or the target's only one" * (len(pooled) > 1)
-    spearman = [row for row in scores if row["measure"] == "spearman"]
+    spearman = [row for row in scores if _measure(row) is PRIMARY]
     sparse = [row for row in spearman if row["n_pairs"] != math.comb(row["n_items"], 2)]
     if sparse:
         shares = (
@@ -105,31 +92,37 @@ def _scoring(run: Run, targets: list[Record], scores: list[Record]) -> Iterator[
         )
     elif spearman:
         yield f"A layer's score is Spearman's ρ between the upper triangles of its RDM and of {against}."
-    if measures := [_measure(run, row) for row in scores if row["measure"] != "spearman"]:
+    if measures := [_described(run, row) for row in scores if _measure(row) is not PRIMARY]:
         yield f"Layers were{' also' * bool(spearman)} scored by {series(measures)}."
     if True in pooled and (
-        names := series(MEASURE_NAMES[x["measure"]] for x in scores if x["measure"] in EMBEDDING_MEASURES)
+        names := series(measure.label for measure in map(_measure, scores) if measure.takes_vectors)
     ):
         yield f"For {names}, a group's score is the mean of its participants' scores."
     pairings = grouped(
         run.read("measure_scores", columns="measure, model, input, condition, target"), "measure"
     )
-    fewer = (name for (name,), rows in pairings.items() if len(rows) < len(pairings.get(("spearman",), ())))
-    if names := series(MEASURE_NAMES[name] for name in fewer if name not in _WAYS):
+    fewer = (
+        _measure(rows[0]) for rows in pairings.values() if len(rows) < len(pairings.get((PRIMARY.name,), ()))
+    )
+    if names := series(measure.label for measure in fewer if measure.method == RSA):
         yield f"Ready-made RDMs have no features, and so no score by {names}."
 
 
-def _measure(run: Run, row: Record) -> str:
-    return _MEASURES[row["measure"]].format(**run.settings["inference"])
+def _measure(row: Record) -> Measure:
+    return declared_measures()[row["measure"]]
+
+
+def _described(run: Run, row: Record) -> str:
+    return _measure(row).description.format(**run.settings["inference"])
 
 
 def _inference(run: Run, scores: list[Record]) -> Iterator[str]:
     permutations, draws = run.record["permutations"], run.record["bootstrap"]
-    best = [row for row in run.read("measure_best_layer") if row["measure"] not in _WAYS]
+    best = [row for row in run.read("measure_best_layer") if _measure(row).method == RSA]
     large = [row for row in best if row["inference"] == "large-sample"]
     ordinary = [row for row in best if row["inference"] != "large-sample"]
     has_layers = any(row["depth"] is not None for row in best)
-    where = every(f"{target_name(row)} ({_measure(run, row)})" for row in large)
+    where = every(f"{target_name(row)} ({_described(run, row)})" for row in large)
     if large and permutations:
         yield (
             f"On {where}, one-sided p-values come from {permutations:,} draws of the permutation null, in "
@@ -154,8 +147,7 @@ def _inference(run: Run, scores: list[Record]) -> Iterator[str]:
             + "; a best layer's is that of the maximum over the model's layers" * has_layers
             + "."
         )
-        if any(row["measure"] == "procrustes" for row in tested):
-            yield "For Procrustes similarity they permute the fit before rotation, a lower bound."
+        yield from filter(None, dict.fromkeys(_measure(row).remark for row in tested))
     if draws and (over := resampled(ordinary)):
         yield (
             f"The {'other ' * bool(large)}95% intervals come from {draws:,} bootstrap draws over {over} "

@@ -14,6 +14,7 @@ from alignbase.figures.chart_data import NothingToDrawError
 from alignbase.figures.charts import Chart
 from alignbase.figures.style import render
 from alignbase.ingest.files import natural_key
+from alignbase.measures import declared_measures
 from alignbase.queries.catalog import Filters, build_query
 from alignbase.queries.records import Record
 from alignbase.report.citations import cited
@@ -22,6 +23,7 @@ from alignbase.report.findings import cautions, findings
 from alignbase.report.methods import methods
 from alignbase.report.run import Run
 from alignbase.report.tables import query_table, view_table
+from alignbase.schema.sqltext import literal
 from alignbase.schema.views import read_views
 
 MAX_FILES = 200
@@ -111,7 +113,8 @@ def result_tables(run: Run, follows_paper: bool) -> Iterator[Record]:
             yield view_table(run, "Every published number", "shapes_figures")
         return
     yield view_table(run, "Layers without a score", "measure_scores", "score IS NULL", _UNSCORED)
-    others = "measure NOT IN ('spearman', 'encoding', 'triplets')"
+    tabled = (literal(name) for name, measure in declared_measures().items() if measure.has_own_table)
+    others = f"measure NOT IN ({', '.join(tabled)})"
     yield view_table(run, "Best layers by other measures", "measure_best_layer", others)
     for number in range(1, 12) if follows_paper else ():
         title = f"The paper's Table {number}" if run.published else f"This run, laid out as Table {number}"

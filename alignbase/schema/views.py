@@ -10,6 +10,8 @@ A file opens with comment lines. Plain ones describe the view. The others are:
     -- note: TEXT          printed on standard error with the rows
     -- report: N TITLE     a table in the report, in the order of N
     -- report-where: SQL   the condition on the rows of that table
+    -- score: COLUMN       the column of scores that figures draw, unless it is called `score`
+    -- measure: NAME       the one measure of a view that has no such column, unless it is the papers'
     -- empty: TEXT         printed in place of the advice to run a study, where no rows are good news
     -- internal            a step that other views share, left out of the list of queries
 
@@ -47,6 +49,8 @@ class View:
     report: str = ""
     report_where: str = ""
     everyday: str = ""
+    score: str = ""
+    measure: str = ""
     sha256: str = ""
     internal: bool = False
     show: list[str] = field(default_factory=list)
@@ -85,7 +89,7 @@ def _parse(name: str, text: str, folder: Path) -> View:
         directive, _, value = line.partition(": ")
         if directive.startswith("column "):
             view.comments[directive.removeprefix("column ")] = value
-        elif directive in ("query", "everyday", "empty", "report", "report-where"):
+        elif directive in ("query", "everyday", "empty", "report", "report-where", "score", "measure"):
             setattr(view, directive.replace("-", "_"), value)
         elif directive == "show":
             view.show += value.split(", ")

@@ -10,7 +10,7 @@ from scipy.stats import permutation_test, spearmanr
 from sklearn.linear_model import LogisticRegression
 
 from alignbase.compute import stats
-from alignbase.compute.stats.ratings import bradley_terry
+from alignbase.compute.stats.behaviour.ratings import bradley_terry
 from alignbase.compute.stats.shapes.validity import rank_tests
 from alignbase.labelled.triplets import Triplets
 from tests.stats.support import World, numbered, plain_score, rdms, reordered, scored

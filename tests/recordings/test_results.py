@@ -9,14 +9,14 @@ import nibabel
 import numpy as np
 import polars as pl
 import pytest
+from alignbase.compute.stats.sweeps import sign_flip_p
 from nilearn.masking import apply_mask
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata, spearmanr, ttest_1samp
 
 import alignbase
 from alignbase.compute import stats
-from alignbase.compute.stats.searchlight import Spheres
-from alignbase.compute.stats.sweeps import sign_flip_p
+from alignbase.compute.stats.maps.searchlight import Spheres
 from alignbase.labelled.arrays import RDMMovies
 from alignbase.labelled.crossnobis import Dissimilarity
 from tests.lab import Lab

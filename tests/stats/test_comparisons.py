@@ -6,8 +6,13 @@ from rsatoolbox.util.inference_util import extract_variances, t_tests
 from scipy import stats as scipy_stats
 
 from alignbase.compute.stats import Resampling, compare_models, paper_difference_p, score_models
-from alignbase.compute.stats.intervals import ErrorDistribution, Estimates, gaps_to_best, without_luck
-from alignbase.compute.stats.resampling import BootstrapDesign
+from alignbase.compute.stats.inference.estimates import (
+    ErrorDistribution,
+    Estimates,
+    gaps_to_best,
+    without_luck,
+)
+from alignbase.compute.stats.inference.resampling import BootstrapDesign
 from alignbase.errors import InputError
 from tests.stats.support import SCORES_ONLY, World, draws_of, rdms, scored
 

@@ -13,7 +13,7 @@ PROGRAM = """
 import numpy
 from alignbase.compute import render
 from alignbase.compute.stats.shapes import agreement
-from alignbase.compute.stats import loops
+from alignbase.compute.stats.numerics import loops
 print(loops.moments(numpy.arange(3.0), numpy.ones(3)))
 """
 

@@ -4,8 +4,8 @@ from scipy import stats as scipy_stats
 from scipy.spatial.distance import squareform
 
 from alignbase.compute.stats import Member, Resampling, compare_models, contrast, score_models
-from alignbase.compute.stats.contrasts import paired_counts
-from alignbase.compute.stats.differences import pair_share
+from alignbase.compute.stats.inference.contrasts import paired_counts
+from alignbase.compute.stats.inference.differences import pair_share
 from alignbase.power import Pilot
 from tests.stats.support import World, plain_attenuation, plain_score, rdms
 

@@ -5,7 +5,7 @@ from scipy.optimize import nnls
 from scipy.spatial.distance import pdist
 
 from alignbase.compute.stats import Resampling, controlled_scores, partition_variance
-from alignbase.compute.stats.partition import item_folds
+from alignbase.compute.stats.rsa.partition import item_folds
 from alignbase.labelled.arrays import RDMs
 from tests.stats.support import SCORES_ONLY, World, members, rdms, reordered
 

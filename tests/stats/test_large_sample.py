@@ -10,12 +10,12 @@ from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr, rankdata, spearmanr
 
 from alignbase.compute import stats
-from alignbase.compute.stats.large_sample import group
-from alignbase.compute.stats.large_sample.influence import CentredRDM, centred_ranks
-from alignbase.compute.stats.large_sample.null import RDMParts, null_scores
-from alignbase.compute.stats.pairs import PairIndex
-from alignbase.compute.stats.parallel import no_progress
-from alignbase.compute.stats.permutation import permuted_scores
+from alignbase.compute.stats.numerics.parallel import no_progress
+from alignbase.compute.stats.rsa.large_sample import group
+from alignbase.compute.stats.rsa.large_sample.influence import CentredRDM, centred_ranks
+from alignbase.compute.stats.rsa.large_sample.null import RDMParts, null_scores
+from alignbase.compute.stats.rsa.pairs import PairIndex
+from alignbase.compute.stats.rsa.permutation import permuted_scores
 from alignbase.ingest.arrays.rdms import read_rdms
 from alignbase.labelled.arrays import RDMs
 from alignbase.studies import BUILT_IN

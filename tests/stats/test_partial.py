@@ -5,8 +5,8 @@ from scipy.spatial.distance import pdist
 from scipy.stats import linregress, norm, pearsonr, rankdata, spearmanr, t
 
 from alignbase.compute.stats import Resampling, partial_scores
-from alignbase.compute.stats.intervals import Estimates, simultaneous_test
-from alignbase.compute.stats.resampling import BootstrapDesign
+from alignbase.compute.stats.inference.estimates import Estimates, simultaneous_test
+from alignbase.compute.stats.inference.resampling import BootstrapDesign
 from tests.stats.support import SCORES_ONLY, World, first_row, members, plain_attenuation, rdms, reordered
 
 FEW_DRAWS = Resampling(0, 20, 0)

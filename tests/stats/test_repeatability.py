@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from alignbase.compute import stats
-from alignbase.compute.stats import parallel
+from alignbase.compute.stats.numerics import parallel
 from tests.stats.support import World, rdms
 
 RESAMPLING = stats.Resampling(permutations=70, bootstrap=70, seed=3, neighbours=4)

@@ -6,97 +6,153 @@ from typing import Any
 import polars as pl
 
 from alignbase.compute import stats
-from alignbase.compute.analyses.encoding import unscaled
-from alignbase.compute.analyses.rsa import Measurement, measurement
+from alignbase.compute.analyses.encoding import (
+    ENCODING,
+    fitting_cost,
+    is_z_scored_in_folds,
+    predicted_targets,
+)
 from alignbase.compute.engine.analysis import Case, analysis
 from alignbase.compute.engine.arguments import Given
+from alignbase.compute.engine.cost import Cost
 from alignbase.compute.engine.job import Outputs
-from alignbase.compute.sources.pairings import Pairings
+from alignbase.compute.sources.designs import GivenDesign
+from alignbase.compute.sources.needs import Need
+from alignbase.compute.sources.pairings import Pairings, pairing_case
 from alignbase.compute.sources.predictors import control_sets, predictor_sources
 from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.targets import Target
-from alignbase.compute.stats.parallel import Advance
+from alignbase.compute.sources.workload import TargetLoad
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.numerics.parallel import Advance
+from alignbase.ingest.study.claims import PredictorSets
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.folds import Folds
 
-_DECLARATION: dict[str, Any] = {"version": 1, "whole": ["trial"], "heavy": True}
-_DECLARATION |= {"vectors": Embeddings, "rdms": RDMs, "target": Embeddings}
 
-
-def _settings(study: StudySpec) -> list[Measurement]:
-    return [measurement("encoding", study)] if study.encoding else []
+def _banded(study: StudySpec) -> PredictorSets:
+    settings = ENCODING.of(study)
+    return settings.banded if settings else ()
 
 
 def _arguments(pairings: Pairings, target: Target, sources: Sequence[Source]) -> dict[str, Any]:
-    """Pass a model's vectors where it has them, and otherwise RDMs. `scaling` is None for the latter."""
-    vectors = {x: unscaled(pairings, x) for x in sources if "model" in x.labels and x.offers(Embeddings)}
+    """Pass a model's vectors where it has them, and otherwise RDMs."""
+    bands = []
+    z_scored = []
+    for source in sources:
+        has_vectors = "model" in source.labels and source.offers("embeddings")
+        bands.append(
+            source.cut(standardize=False).request("embeddings") if has_vectors else source.request("rdms")
+        )
+        z_scored.append(has_vectors and is_z_scored_in_folds(pairings.study, source))
     return {
-        "vectors": [source for source, _ in vectors.values()],
-        "rdms": [each for each in sources if each not in vectors],
-        "scaling": Given([vectors[each][1] if each in vectors else None for each in sources]),
-        "target": target.source.cut(standardize=False),
+        "bands": bands,
+        "standardize": Given(z_scored),
+        "target": target.source.cut(standardize=False).request("trials"),
         "folds": target.folds,
+        "design": GivenDesign(target.design.for_held_out().with_resampling(permutations=0)),
     }
 
 
-def _bands(vectors: list[Embeddings], rdms: list[RDMs], scaling: list[bool | None]) -> list[Any]:
-    return [stats.band(rdms.pop(0) if each is None else vectors.pop(0), bool(each)) for each in scaling]
+def _controlled(pairings: Pairings) -> Iterator[Case]:
+    for target in predicted_targets(pairings, "trials"):
+        for model in target.models:
+            for name, controls in control_sets(pairings, target, model) if model.offers("embeddings") else ():
+                yield pairing_case(
+                    model, target, _arguments(pairings, target, [model, *controls]), controls=name
+                )
 
 
-def _controlled(pairings: Pairings, _: Measurement) -> Iterator[Case]:
-    for target in (each for each in pairings.targets if each.folds):
-        for model in (each for each in target.models if each.offers(Embeddings)):
-            for controls, sources in control_sets(pairings, target, model):
-                labels = {**model.labels, **target.source.labels, "controls": controls}
-                yield Case(labels, _arguments(pairings, target, [model, *sources]))
+def _kernels_cost(step: str, target: TargetLoad, study: StudySpec, n_bands: int, n_fits: int) -> Cost:
+    """Each fit tries several weightings of the bands, each of which is a kernel of full rank."""
+    n_weightings = 9 if n_bands == 2 else 21 + n_bands
+    return fitting_cost(step, target, study, [target.n_items] * n_fits).repeated(n_weightings / 2)
+
+
+def _controlled_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    for controls in (
+        target.outline.spec.controls if ENCODING.of(study) and "trials" in target.outline.forms else ()
+    ):
+        yield _kernels_cost(
+            f"encoding beyond the controls of {target.name}",
+            target,
+            study,
+            1 + len(controls),
+            target.n_layers,
+        )
 
 
 @analysis(
     "encoding-controls",
+    version=1,
     title="Encoding beyond the controls",
     tables=["controlled_fits"],
-    settings=_settings,
     cases=_controlled,
-    **_DECLARATION,
+    cost=_controlled_cost,
+    heavy=True,
 )
 def controlled(
-    target: Embeddings, folds: Folds, settings: Measurement, device: str, advance: Advance, **bands: Any
+    bands: list[Embeddings | RDMs],
+    standardize: list[bool],
+    target: Embeddings,
+    folds: Folds,
+    design: Design,
+    device: str,
+    advance: Advance,
 ) -> Outputs:
-    layers, *controls = _bands(**bands)
+    layers, *controls = map(stats.band, bands, standardize)
     fitting = stats.Fitting(folds, device=stats.Device.named(device))
-    rows = stats.beyond_controls(layers, controls, target, fitting, settings.resampling, advance)
-    return {"controlled_fits": rows}
+    return {"controlled_fits": stats.beyond_controls(layers, controls, target, fitting, design, advance)}
 
 
-def _sets(pairings: Pairings, _: Measurement) -> Iterator[Case]:
-    encoding = pairings.context.spec.encoding
-    assert encoding is not None
-    for target in (each for each in pairings.targets if each.folds):
-        for predictors in dict.fromkeys([*encoding.banded, *target.spec.partition]):
+def _sets(pairings: Pairings) -> Iterator[Case]:
+    for target in predicted_targets(pairings, "trials"):
+        for predictors in dict.fromkeys([*_banded(pairings.study), *target.spec.partition]):
             if sources := predictor_sources(pairings, target, predictors):
                 names = list(map(str, predictors))
                 arguments = _arguments(pairings, target, sources) | {"names": Given(names)}
-                yield Case({**target.source.labels, "models": ", ".join(names)}, arguments)
+                yield Case({**target.labels, "models": ", ".join(names)}, arguments)
+
+
+def _check(study: StudySpec) -> None:
+    for target in study.targets:
+        if target.responses:
+            study.check_predictors("banded", target, [band for bands in _banded(study) for band in bands])
+
+
+def _needs(study: StudySpec) -> Iterator[Need]:
+    if _banded(study):
+        yield Need.of_form("`banded`", "trials")
+
+
+def _sets_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    if ENCODING.of(study) and "trials" in target.outline.forms and target.n_layers:
+        for bands in {*_banded(study), *target.outline.spec.partition}:
+            yield _kernels_cost(f"banded ridge on {target.name}", target, study, len(bands), len(bands))
 
 
 @analysis(
     "banded-ridge",
+    version=1,
     title="Banded ridge",
     tables=["banded_fits"],
-    settings=_settings,
     cases=_sets,
-    **_DECLARATION,
+    check=_check,
+    needs=_needs,
+    cost=_sets_cost,
+    heavy=True,
 )
 def banded(
     names: list[str],
+    bands: list[Embeddings | RDMs],
+    standardize: list[bool],
     target: Embeddings,
     folds: Folds,
-    settings: Measurement,
+    design: Design,
     device: str,
     advance: Advance,
-    **bands: Any,
 ) -> Outputs:
     fitting = stats.Fitting(folds, device=stats.Device.named(device))
-    rows = stats.unique_to_each(_bands(**bands), target, fitting, settings.resampling, advance)
+    rows = stats.unique_to_each(list(map(stats.band, bands, standardize)), target, fitting, design, advance)
     return {"banded_fits": rows.with_columns(band=pl.Series(names))}

@@ -1,180 +1,203 @@
-"""The study's planned contrasts, as they are and in each variant of `[robustness]`."""
+"""The study's planned contrasts, as they are and in each variant of `[robustness]`.
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+A contrast takes its members' stored scores. They are scored once more only under a measure that the study has
+not listed, or where targets differ in their items or people, so that their draws must be paired.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from alignbase.compute import stats
-from alignbase.compute.analyses.rsa import Measurement, arrays_for, measurement
+from alignbase.compute.analyses.contrast_members import MissingResultsError, SideMember, Sides, find_sides
+from alignbase.compute.analyses.contrast_settings import CONTRASTS, ContrastSpec, check_contrasts
+from alignbase.compute.analyses.scoring import (
+    FITS,
+    SCORE_VERSION,
+    measure_need,
+    measures_of,
+    resampling_cost,
+    scoring_arguments,
+)
+from alignbase.compute.analyses.variants import ROBUSTNESS, variants_of, varied_measures
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import ArrayType, Given
-from alignbase.compute.engine.job import Outputs
-from alignbase.compute.sources.pairings import Pairings
-from alignbase.compute.sources.source import Source
-from alignbase.compute.sources.targets import Target
-from alignbase.compute.sources.variants import variants_of
-from alignbase.errors import InputError, listing
-from alignbase.ingest.brain.participants import identities, name_parts
-from alignbase.ingest.study.claims import ContrastSpec, Side
+from alignbase.compute.engine.arguments import Given, StoredTables
+from alignbase.compute.engine.cost import Cost
+from alignbase.compute.engine.job import Finished, Outputs
+from alignbase.compute.sources.needs import Need
+from alignbase.compute.sources.pairings import Pairings, pairing_case
+from alignbase.compute.sources.workload import TargetLoad
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.numerics.parallel import Advance
+from alignbase.errors import InputError
 from alignbase.ingest.study.spec import StudySpec
-from alignbase.labelled.arrays import RDMs
+from alignbase.measures.measure import Measure
 
-CONTRAST_VERSION = 1
-
-
-class MissingResultsError(Exception):
-    """A model of the contrast has no results in this run."""
+_SCORED_BY = ("score", "variant-score", "contrast-score")
 
 
-def _settings(study: StudySpec) -> list[Measurement]:
-    own = [each.measure for each in study.contrasts if not each.is_encoding]
-    varied = study.robustness.measures if study.robustness and own else ()
-    return [measurement(each, study) for each in dict.fromkeys([*own, *varied])]
+@dataclass(frozen=True)
+class _Test:
+    """One contrast under one measure, in the study as it is or in a `variant` with its own pairings."""
+
+    contrast: ContrastSpec
+    measure: Measure
+    variant: str
+    pairings: Pairings
+
+    def sides(self) -> Sides:
+        try:
+            return find_sides(self.pairings, self.contrast, self.measure)
+        except InputError as error:
+            raise InputError(f"Contrast {self.contrast.name!r}: {error}.") from error
+
+    def scoring_case(self, member: SideMember) -> Case:
+        design = member.design.with_resampling(permutations=0)
+        arguments = scoring_arguments(self.pairings, self.measure, member.model, member.target, design)
+        if arguments is None:
+            raise MissingResultsError(member.model)
+        return pairing_case(
+            member.model, member.target, arguments, measure=self.measure.name, variant=self.variant
+        )
+
+    def is_scored_anyway(self, member: SideMember) -> bool:
+        study = self.pairings.study
+        is_listed = self.measure in (varied_measures(study) if self.variant else measures_of(study))
+        return is_listed and member.design == self.measure.design_for(member.target.design)
 
 
-def _members(pairings: Pairings, side: Side) -> Iterator[tuple[Source, Target]]:
-    spec, models = pairings.context.spec, pairings.context.models
-    names = [
-        name
-        for name in spec.tagged(side)
-        if side.family is None or models.family(name) in (side.family, "unknown")
-    ]
-    if not names:
-        raise InputError(f"no model is of the family {side.family!r}")
-    for target_name in dict.fromkeys(side.target or [x for target in spec.targets for x in target.names][:1]):
-        conditions = {
-            each.source.labels["condition"]: each
-            for each in pairings.targets
-            if each.spec.name == target_name
-        }
-        if not conditions:
-            raise MissingResultsError(target_name)
-        if (side.condition not in conditions) if side.condition else len(conditions) > 1:
-            raise InputError(f"set `condition` to one of {listing(conditions)} for {target_name!r}")
-        target = conditions[side.condition or next(iter(conditions))]
-        for name in names:
-            inputs = {each.labels["input"]: each for each in target.models if each.labels["model"] == name}
-            has_gap = any(model == name and shown not in inputs for model, shown in models.gaps)
-            if side.input not in inputs and (has_gap or not (inputs or pairings.context.scheduler.executor)):
-                raise MissingResultsError(name)
-            if not inputs:
-                raise InputError(f"{name!r} is not scored against {target_name!r}")
-            if (side.input not in inputs) if side.input else len(inputs) > 1:
-                raise InputError(f"set `input` to one of {listing(inputs)} for {name!r}")
-            yield inputs[side.input or next(iter(inputs))], target
+def _tests(pairings: Pairings) -> Iterator[_Test]:
+    study = pairings.study
+    for contrast in CONTRASTS.of(study):
+        own = contrast.measure_in(study)
+        yield _Test(contrast, own, "", pairings)
+        for measure in varied_measures(study, own):
+            for variant in variants_of(pairings, measure):
+                yield _Test(contrast, measure, variant.name, variant.pairings)
 
 
-def _layers(model: Source, side: Side) -> list[int]:
-    """Return the layers that count. With an odd number, the middle one is neither early nor late."""
-    count = len(model.stored.names)
-    halves = {"early": range(1, count // 2 + 1), "late": range((count + 1) // 2 + 1, count + 1)}
-    layers = sorted({n for each in side.layers for n in (halves[each] if isinstance(each, str) else [each])})
-    if side.layers and (not layers or layers[-1] > count):
-        raise InputError(f"{str(model)!r} has only {count} layer{'s' * (count > 1)}")
-    return layers or list(range(1, count + 1))
+def _scoring_key(case: Case) -> tuple[Any, ...]:
+    """Tell scores apart by all that their draws depend on."""
+    labels = (
+        case.labels.get(name, "") for name in ("variant", "model", "input", "target", "condition", "measure")
+    )
+    return *labels, case.arguments["design"].design.with_resampling(permutations=0)
 
 
-def _participants(targets: Sequence[Target], paired: bool | None) -> list[list[int]]:
-    """Number the targets' participants, with one number for those who are taken to be the same person.
+def _unscored_members(pairings: Pairings) -> Iterator[Case]:
+    cases: dict[tuple[Any, ...], Case] = {}
+    for test in _tests(pairings):
+        try:
+            sides = test.sides()
+            needed = [
+                test.scoring_case(member)
+                for member in (*sides.a, *sides.b)
+                if not test.is_scored_anyway(member)
+            ]
+        except MissingResultsError:
+            continue
+        cases |= {_scoring_key(case): case for case in needed}
+    yield from cases.values()
 
-    sub-07_V1 and sub-07_IT are, as are V1_07 and IT_07. patient07 and control07 are only if `paired` says so.
-    """
-    groups = []
-    for place, target in enumerate(targets):
-        alike = (each for each in targets if {*each.source.stored.names} & {*target.source.stored.names})
-        ignored = {
-            part for each in alike for label in each.source.labels.values() for part in name_parts(label)
-        }
-        keys: list[Any] = [
-            (None if paired or word in ignored else word, *rest)
-            for word, *rest in identities(target.source.stored.names)
-        ]
-        is_apart = paired is False or len(set(keys)) < len(keys)
-        groups.append([(place, number) for number in range(len(keys))] if is_apart else keys)
-    if paired and not set.intersection(*map(set, groups)):
-        examples = listing((each.source.stored.names[0] for each in targets), 4)
-        raise InputError(f"the participants cannot be paired by their names, such as {examples}")
-    numbers = {
-        key: number for number, key in enumerate(dict.fromkeys(key for keys in groups for key in keys))
+
+def _needs(study: StudySpec) -> Iterator[Need]:
+    for contrast in CONTRASTS.of(study):
+        measure = contrast.measure_in(study)
+        yield measure_need(
+            f"The contrast {contrast.name!r}, by {measure.name},", measure, contrast.targets_in(study)
+        )
+
+
+def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    """Only a contrast of several targets, or under another measure, may score anything."""
+    depths = {model.name: len(model.widths) for model in target.models}
+    robustness = ROBUSTNESS.of(study)
+    for contrast in CONTRASTS.of(study):
+        measure = contrast.measure_in(study)
+        is_scored = measure in measures_of(study) and len(contrast.targets_in(study)) == 1
+        sides = [side for side in (contrast.a, contrast.b) if target.name in side.targets_in(study)]
+        n_layers = sum(depths.get(name, 0) for side in sides for name in side.models_in(study))
+        if n_layers and measure.is_optional and not is_scored:
+            remedy = "Remove it, or take a `subset` of the items"
+            cost = resampling_cost(
+                f"the contrast {contrast.name!r}", target, study, n_layers, n_layers, remedy
+            )
+            yield cost.repeated(0.3 * (1 + (robustness.n_variants if robustness else 0)))
+
+
+@analysis(
+    "contrast-score",
+    version=SCORE_VERSION,
+    title="Scores for contrasts",
+    tables=[],
+    cases=_unscored_members,
+    cost=_cost,
+    after=FITS,
+    batch={"model": 1},
+)
+def score(
+    scorer: Callable[..., Any], model: list[Any], target: Any, design: Design, advance: Advance
+) -> list[Outputs]:
+    return [{"layers": scores.to_frame()} for scores in scorer(model, target, design, advance)]
+
+
+def _contrasts(pairings: Pairings) -> Iterator[Case]:
+    """If results are missing a contrast still gets a row, so that the correction counts it."""
+    scored = {
+        _scoring_key(result.case): result.finished for name in _SCORED_BY for result in pairings.results[name]
     }
-    return [[numbers[key] for key in keys] for keys in groups]
+    for test in _tests(pairings):
+        contrast = test.contrast
+        labels = {
+            "name": contrast.name,
+            "variant": test.variant,
+            "position": CONTRASTS.of(pairings.study).index(contrast) + 1,
+            "a": str(contrast.a),
+            "b": str(contrast.b),
+            "statistic": contrast.statistic,
+            "measure": test.measure.name,
+        }
+        try:
+            sides = test.sides()
+            jobs = [_stored_scores(scored, test, member) for member in (*sides.a, *sides.b)]
+        except MissingResultsError as missing:
+            reason = f"{missing} has no results under {test.measure.name}"
+            pairings.context.rows.add("planned_contrasts", **labels, reason=reason)
+            continue
+        arguments = {
+            "scores": StoredTables(jobs, ["layers"]),
+            "layers": Given([member.layers for member in (*sides.a, *sides.b)]),
+            "n_first": Given(len(sides.a)),
+            "statistic": Given(contrast.statistic),
+            "paired_participants": Given(sides.paired_participants),
+        }
+        yield Case(labels, arguments)
 
 
-def contrast_arguments(pairings: Pairings, contrast: ContrastSpec) -> dict[str, Any]:
-    """Find a contrast's models and targets, as the arguments of `contrast`."""
-    sides = [(side, list(_members(pairings, side))) for side in (contrast.a, contrast.b)]
-    targets = list({id(target): target for _, members in sides for _, target in members}.values())
-    places = {id(target): place for place, target in enumerate(targets)}
-    return {
-        "models": [model for _, members in sides for model, _ in members],
-        "targets": [target.source for target in targets],
-        "sides": Given(
-            [[[places[id(t)], _layers(model, side)] for model, t in members] for side, members in sides]
-        ),
-        "participants": Given(_participants(targets, contrast.paired)),
-        "statistic": Given(contrast.statistic),
-    }
-
-
-def contrast_case(
-    pairings: Pairings,
-    contrast: ContrastSpec,
-    measure: str,
-    arguments: Callable[[], dict[str, Any]],
-    variant: str = "",
-) -> Iterator[Case]:
-    """Yield a contrast's case. If results are missing it gets a row, so that the correction counts it."""
-    position = pairings.context.spec.contrasts.index(contrast) + 1
-    labels: dict[str, Any] = {"name": contrast.name, "variant": variant, "position": position}
-    labels |= {"a": str(contrast.a), "b": str(contrast.b), "statistic": contrast.statistic}
-    try:
-        yield Case(labels, arguments())
-    except InputError as error:
-        raise InputError(f"Contrast {contrast.name!r}: {error}.") from error
-    except MissingResultsError as missing:
-        reason = f"{missing} has no results under {measure}"
-        pairings.context.rows.add("planned_contrasts", **labels, measure=measure, reason=reason)
-
-
-def _with_arrays(pairings: Pairings, contrast: ContrastSpec, need: ArrayType) -> dict[str, Any]:
-    arguments = contrast_arguments(pairings, contrast)
-    for source in (*arguments["models"], *arguments["targets"]):
-        if not source.offers(need) or "time" in source.stored.extra_dims:
-            raise MissingResultsError(source)
-    return arguments
-
-
-def _cases(pairings: Pairings, settings: Measurement) -> Iterator[Case]:
-    spec, need = pairings.context.spec, arrays_for(settings)
-    for contrast in (each for each in spec.contrasts if not each.is_encoding):
-        runs = [({"variant": ""}, pairings)] * (contrast.measure == settings.measure)
-        if spec.robustness and settings.measure in (spec.robustness.measures or [contrast.measure]):
-            runs += variants_of(pairings, settings.measure, need is RDMs)
-        for choices, varied in runs:
-            arguments = partial(_with_arrays, varied, contrast, need)
-            yield from contrast_case(pairings, contrast, settings.measure, arguments, choices["variant"])
+def _stored_scores(scored: dict[tuple[Any, ...], Finished], test: _Test, member: SideMember) -> Finished:
+    if (finished := scored.get(_scoring_key(test.scoring_case(member)))) is None:
+        raise MissingResultsError(member.model)
+    return finished
 
 
 @analysis(
     "contrast",
-    version=CONTRAST_VERSION,
+    version=2,
     title="Contrasts",
     tables=["planned_contrasts"],
-    settings=_settings,
-    cases=_cases,
-    models=arrays_for,
-    targets=arrays_for,
+    cases=_contrasts,
+    section=CONTRASTS,
+    check=check_contrasts,
+    needs=_needs,
+    after=_SCORED_BY,
 )
 def contrast(
-    models: list[Any],
-    targets: list[Any],
-    sides: list[list[Any]],
-    participants: list[list[int]],
-    statistic: Any,
-    settings: Measurement,
+    scores: list[Outputs], layers: list[list[int]], n_first: int, statistic: Any, paired_participants: int
 ) -> Outputs:
-    """`sides` has the target and the layers of each model, in the order of `models`."""
-    each = iter(models)
-    a, b = ([stats.Member(next(each), *member) for member in side] for side in sides)
-    row = stats.contrast(a, b, targets, participants, statistic, settings.measure, settings.resampling)
-    return {"planned_contrasts": row}
+    """The first `n_first` members are side a, and the others side b."""
+    members = [
+        stats.Member(stats.LayerScores.from_frame(outputs["layers"]), own_layers)
+        for outputs, own_layers in zip(scores, layers, strict=True)
+    ]
+    row = stats.contrast(members[:n_first], members[n_first:], statistic)
+    return {"planned_contrasts": row.with_columns(paired_participants=paired_participants)}

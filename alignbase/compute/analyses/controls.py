@@ -1,64 +1,72 @@
-"""Scores with a target's `controls` held constant, and the variance that its `partition` splits."""
+"""Scores with a target's `controls` held constant."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from alignbase.compute import stats
-from alignbase.compute.analyses.rsa import Measurement, spearman_only
+import polars as pl
+
+from alignbase.compute.analyses.scoring import GivenMeasure, measures_of, resampling_cost
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import Given
+from alignbase.compute.engine.cost import Cost
 from alignbase.compute.engine.job import Outputs
-from alignbase.compute.sources.pairings import Pairings
-from alignbase.compute.sources.predictors import control_sets, predictor_sources
-from alignbase.compute.stats.parallel import Advance
-from alignbase.labelled.arrays import RDMs
+from alignbase.compute.sources.designs import GivenDesign
+from alignbase.compute.sources.pairings import Pairings, pairing_case
+from alignbase.compute.sources.predictors import control_sets
+from alignbase.compute.sources.workload import TargetLoad
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.numerics.parallel import Advance
+from alignbase.ingest.study.spec import StudySpec
 
 
-def _controlled(pairings: Pairings, _: Measurement) -> Iterator[Case]:
-    for target in pairings.targets:
-        for model in target.models:
-            for controls, sources in control_sets(pairings, target, model):
-                labels = {**model.labels, **target.source.labels, "controls": controls}
-                yield Case(labels, {"model": model, "controls": sources, "target": target.source})
+def _controlled(pairings: Pairings) -> Iterator[Case]:
+    for measure in measures_of(pairings.study):
+        for model, target in pairings.pairs(measure.model, measure.target) if measure.controlled else ():
+            for name, controls in control_sets(pairings, target, model):
+                arguments = {
+                    "scorer": GivenMeasure.of(measure, pairings.study, "controlled"),
+                    "model": model.request(measure.model),
+                    "controls": [control.request("rdms") for control in controls],
+                    "target": target.source.request(measure.target),
+                    "design": GivenDesign(target.design.with_resampling(permutations=0)),
+                }
+                yield pairing_case(model, target, arguments, controls=name)
+
+
+def _check(study: StudySpec) -> None:
+    for target in study.targets:
+        study.check_predictors(
+            "controls", target, [control for controls in target.controls for control in controls]
+        )
+
+
+def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    n_controls = sum(map(len, target.outline.spec.controls))
+    if n_controls and target.n_layers and "rdms" in target.outline.forms:
+        layers = n_controls * (target.n_layers + 10 * target.deepest) / 4
+        remedy = "Remove `controls`, or take a `subset` of the items"
+        yield resampling_cost(
+            f"the controls of {target.name}", target, study, layers, 4 * target.deepest, remedy
+        )
 
 
 @analysis(
     "controls",
-    version=1,
+    version=2,
     title="Controlled scores",
     tables=["controlled_layers"],
-    settings=spearman_only,
     cases=_controlled,
+    check=_check,
+    cost=_cost,
     batch={"model": 6},
-    model=RDMs,
-    controls=RDMs,
-    target=RDMs,
 )
 def controlled(
-    model: list[RDMs], controls: list[RDMs], target: RDMs, settings: Measurement, advance: Advance
+    scorer: Callable[..., list[pl.DataFrame]],
+    model: list[Any],
+    controls: list[Any],
+    target: Any,
+    design: Design,
+    advance: Advance,
 ) -> list[Outputs]:
-    tables = stats.controlled_scores(model, controls, target, settings.resampling)
+    tables = scorer(model, controls, target, design)
     advance(1)
     return [{"controlled_layers": table} for table in tables]
-
-
-def _partitions(pairings: Pairings, _: Measurement) -> Iterator[Case]:
-    for target in pairings.targets:
-        for predictors in dict.fromkeys(target.spec.partition):
-            if sources := predictor_sources(pairings, target, predictors):
-                names = list(map(str, predictors))
-                arguments = {"models": sources, "names": Given(names), "target": target.source}
-                yield Case({**target.source.labels, "models": ", ".join(names)}, arguments)
-
-
-@analysis(
-    "partition",
-    version=1,
-    title="Variance partitions",
-    tables=["variance_parts"],
-    settings=spearman_only,
-    cases=_partitions,
-    models=RDMs,
-    target=RDMs,
-)
-def partition(models: list[RDMs], names: list[str], target: RDMs, settings: Measurement) -> Outputs:
-    return {"variance_parts": stats.partition_variance(models, names, target, settings.resampling)}

@@ -1,167 +1,167 @@
-"""Encoding models. One job fits a model to a target, and all tests read what it stored."""
+"""Encoding models. One job fits a model to a target, and its measures read what that stored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain
-from typing import Any, get_args
+from typing import Annotated, Any, Self
 
-import polars as pl
+from pydantic import AliasChoices, Field, model_validator
 
 from alignbase.compute import stats
-from alignbase.compute.analyses import comparisons, contrasts
-from alignbase.compute.analyses.rsa import Measurement, measurement
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import Given, StoredTables
+from alignbase.compute.engine.arguments import Given
+from alignbase.compute.engine.cost import DOUBLE_OPERATIONS_A_SECOND, GB, Cost
 from alignbase.compute.engine.job import Outputs
-from alignbase.compute.sources.pairings import Pairings
+from alignbase.compute.models.memory import usable_cores
+from alignbase.compute.sources.needs import Need
+from alignbase.compute.sources.pairings import Pairings, pairing_case
 from alignbase.compute.sources.source import Source
-from alignbase.compute.stats.parallel import Advance
-from alignbase.ingest.study.claims import ContrastSpec
-from alignbase.ingest.study.fields import EncodingMeasure
+from alignbase.compute.sources.targets import Target
+from alignbase.compute.sources.workload import TargetLoad
+from alignbase.compute.stats.numerics.parallel import Advance
+from alignbase.ingest.study.claims import PredictorSets
+from alignbase.ingest.study.fields import OR_ONE
+from alignbase.ingest.study.fold_settings import FoldSettings
+from alignbase.ingest.study.sections import Section
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import WITH_NOISE
 from alignbase.labelled.distances import Distance
 from alignbase.labelled.folds import Folds
+from alignbase.labelled.forms import Form
+from alignbase.measures.encoding import HELD_OUT_R, PREDICTED_RSA
+
+MAX_BANDS = 10
+MAX_PENALTIES = 100
+Penalties = Annotated[
+    tuple[Annotated[float, Field(gt=0, allow_inf_nan=False)], ...], OR_ONE, Field(max_length=MAX_PENALTIES)
+]
 
 
-@dataclass(frozen=True)
-class Ridge:
-    penalties: tuple[float, ...]
+class EncodingSettings(FoldSettings):
+    penalty: Penalties = Field(
+        (),
+        validation_alias=AliasChoices("penalty", "penalties"),
+        description="A fixed ridge penalty, or a list to choose from. Default: fitted for each channel.",
+    )
+    standardize: bool | None = Field(None, description="Z-score the features. Default: as each model says.")
+    banded: PredictorSets = Field((), description="Models to fit together, for each one's unique variance.")
+
+    @model_validator(mode="after")
+    def _some_bands(self) -> Self:
+        if any(len(set(bands)) < len(bands) or not 2 <= len(bands) <= MAX_BANDS for bands in self.banded):
+            raise ValueError(f"`banded` takes 2 to {MAX_BANDS} different models")
+        return self
 
 
-def unscaled(pairings: Pairings, model: Source) -> tuple[Source, bool]:
-    """Return a model's vectors as they are, and whether each fold is to z-score them on its own items."""
-    spec = pairings.context.spec
-    assert spec.encoding is not None
+ENCODING: Section[EncodingSettings | None] = Section("encoding", EncodingSettings | None, None)
+
+
+def _check(study: StudySpec) -> None:
+    settings = ENCODING.of(study)
+    if settings and settings.columns and not study.items:
+        raise ValueError(
+            f"`[encoding]` names the column {settings.columns[0]!r}: add `[items]` with its `file`"
+        )
+
+
+def _needs(study: StudySpec) -> Iterator[Need]:
+    if ENCODING.of(study):
+        yield Need(
+            "[encoding]", "`responses`", lambda target: bool(target.spec.responses), takes_vectors=True
+        )
+
+
+def predicted_targets(pairings: Pairings, form: Form) -> list[Target]:
+    """Return the targets whose responses are to be predicted, and come in this form."""
+    return [target for target in pairings.targets_with(form) if target.folds and ENCODING.of(pairings.study)]
+
+
+def is_z_scored_in_folds(study: StudySpec, model: Source) -> bool:
+    """Whether each fold is to z-score a model's vectors on its own training items."""
+    settings = ENCODING.of(study)
+    if settings and settings.standardize is not None:
+        return settings.standardize
     # Several columns come scaled by all of the items, which z-scoring undoes.
-    own = model.stored.standardize or len(spec.models[model.labels["model"]].columns) > 1
-    return model.cut(
-        standardize=False
-    ), own if spec.encoding.standardize is None else spec.encoding.standardize
+    return model.stored.standardize or len(study.models[model.labels["model"]].columns) > 1
 
 
-def fit_cases(pairings: Pairings, _: object = None) -> Iterator[Case]:
-    for target in pairings.targets:
-        for model in target.models if target.folds else ():
-            vectors, standardize = unscaled(pairings, model)
-            distance, is_z_scored = pairings.context.spec.transform(target.spec)
-            arguments = {
-                "model": vectors,
-                "target": target.source.cut(standardize=False),
-                "folds": target.folds,
-                "standardize": Given(standardize),
-                "patterns": Given(["euclidean" if distance in WITH_NOISE else distance, is_z_scored]),
-            }
-            yield Case({**model.labels, **target.source.labels}, arguments)
+def fit_arguments(pairings: Pairings, form: Form) -> Iterator[tuple[Source, Target, dict[str, Any]]]:
+    """Yield each model that has vectors with each target that it is to predict, and a fit's arguments."""
+    settings = ENCODING.of(pairings.study)
+    for target in predicted_targets(pairings, form):
+        assert settings is not None
+        for model in target.models:
+            if model.offers("embeddings"):
+                arguments = {
+                    "model": model.cut(standardize=False).request("embeddings"),
+                    "target": target.source.cut(standardize=False).request(form),
+                    "folds": target.folds,
+                    "standardize": Given(is_z_scored_in_folds(pairings.study, model)),
+                    "penalties": Given(list(settings.penalty)),
+                }
+                yield model, target, arguments
+
+
+def _fits(pairings: Pairings) -> Iterator[Case]:
+    study = pairings.study
+    for model, target, arguments in fit_arguments(pairings, "trials"):
+        distance = study.distance_of(target.spec)
+        arguments["distance"] = Given("euclidean" if distance in WITH_NOISE else distance)
+        arguments["standardize_patterns"] = Given(study.is_standardized(target.spec))
+        yield pairing_case(model, target, arguments)
+
+
+def fitting_cost(step: str, target: TargetLoad, study: StudySpec, widths: list[int]) -> Cost:
+    """Estimate the ridge regressions from feature spaces of these widths to all channels, at all times."""
+    settings = ENCODING.of(study)
+    assert settings is not None
+    n_folds = 1 if settings.split else settings.folds if isinstance(settings.folds, int) else 5
+    n_items = target.n_items
+    n_responses = target.n_channels * (target.n_times or 1)
+    ranks = [min(n_items, width) for width in widths]
+    operations = sum(
+        n_items * rank * (width + 10 * rank + 5 * n_responses)
+        for width, rank in zip(widths, ranks, strict=True)
+    )
+    return Cost(
+        step,
+        seconds=n_folds * operations / (DOUBLE_OPERATIONS_A_SECOND * usable_cores()),
+        memory=0.4 * GB + 40 * n_items * max(ranks, default=0) + 4 * target.n_values / target.n_participants,
+        disk=30 * n_responses * len(widths),
+        remedy="Take fewer items, or `project` the layers.",
+    )
+
+
+def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    if ENCODING.of(study) and target.n_values:
+        widths = [width for model in target.models for width in model.widths if width]
+        yield fitting_cost(f"encoding {target.name}", target, study, widths)
 
 
 @analysis(
     "encoding",
-    version=1,
+    version=2,
     title="Encoding",
     tables=["encoding_fits"],
-    settings=lambda study: [Ridge(study.encoding.penalty)] if study.encoding else [],
-    cases=fit_cases,
-    whole=["trial"],
+    cases=_fits,
+    section=ENCODING,
+    check=_check,
+    needs=_needs,
+    cost=_cost,
     heavy=True,
-    model=Embeddings,
-    target=Embeddings,
 )
 def encoding(
     model: Embeddings,
     target: Embeddings,
     folds: Folds,
     standardize: bool,
-    patterns: tuple[Distance, bool],
-    settings: Ridge,
+    penalties: list[float],
+    distance: Distance,
+    standardize_patterns: bool,
     device: str,
     advance: Advance,
 ) -> Outputs:
-    """`patterns` is the target's distance and z-scoring, for RDMs of the predictions."""
-    fitting = stats.Fitting(folds, settings.penalties, *patterns, stats.Device.named(device))
+    """`distance` and `standardize_patterns` are the target's, for RDMs of the predictions."""
+    fitting = stats.Fitting(folds, penalties, distance, standardize_patterns, stats.Device.named(device))
     layers = [stats.Features(values, standardize) for values in model.values]
     held_out, frames = stats.encode_layers(layers, target, fitting, advance)
-    return frames | {"encoding": held_out.r.to_frame(), "encoding-rsa": held_out.rsa.to_frame()}
-
-
-def _measurements(study: StudySpec) -> list[Measurement]:
-    return [measurement(each, study) for each in get_args(EncodingMeasure)] if study.encoding else []
-
-
-def _fitted(pairings: Pairings, settings: Measurement) -> Iterator[Case]:
-    for fit in pairings.results["encoding"]:
-        yield Case(fit.labels, {"fit": StoredTables([fit.finished], [settings.measure])}, fit.case)
-
-
-def _no_score(tables: Outputs) -> str | None:
-    return (
-        f"no layer predicts: {tables['scores']['reason'][0]}." if tables["best_layers"].is_empty() else None
-    )
-
-
-@analysis(
-    "encoding-score",
-    version=1,
-    title="Scores",
-    tables=("pairings", "scores", "best_layers", "participant_scores"),
-    settings=_measurements,
-    cases=_fitted,
-    after=["encoding"],
-    problem=_no_score,
-)
-def encoding_score(fit: list[Outputs], settings: Measurement) -> Outputs:
-    model = stats.Contributions.from_frame(fit[0][settings.measure])
-    pairing = pl.DataFrame({"n_layers": [len(model.names)]})
-    return stats.score_contributions(model, settings.resampling) | {"pairings": pairing}
-
-
-analysis(
-    "encoding-compare",
-    version=comparisons.COMPARISON_VERSION,
-    title="Comparisons",
-    tables=["comparisons"],
-    settings=_measurements,
-    cases=partial(comparisons.models_and_families, scored_by="encoding-score"),
-    after=["encoding-score"],
-)(comparisons.compare)
-
-
-def _with_fits(pairings: Pairings, contrast: ContrastSpec) -> dict[str, Any]:
-    arguments = contrasts.contrast_arguments(pairings, contrast)
-    fits = {frozenset(each.labels.items()): each.finished for each in pairings.results["encoding"]}
-    models, targets = arguments.pop("models"), arguments.pop("targets")
-    places, found = [place for side in arguments["sides"].value for place, _ in side], []
-    for model, place in zip(models, places, strict=True):
-        if (labels := frozenset({**model.labels, **targets[place].labels}.items())) not in fits:
-            raise contrasts.MissingResultsError(model)
-        found.append(fits[labels])
-    return arguments | {"fits": StoredTables(found, [contrast.measure])}
-
-
-def _contrasts(pairings: Pairings, settings: Measurement) -> Iterator[Case]:
-    for each in pairings.context.spec.contrasts:
-        if each.measure == settings.measure:
-            yield from contrasts.contrast_case(
-                pairings, each, each.measure, partial(_with_fits, pairings, each)
-            )
-
-
-@analysis(
-    "encoding-contrast",
-    version=contrasts.CONTRAST_VERSION,
-    title="Contrasts",
-    tables=["planned_contrasts"],
-    settings=_measurements,
-    cases=_contrasts,
-    after=["encoding"],
-)
-def encoding_contrast(
-    fits: list[Outputs], sides: list[list[Any]], settings: Measurement, **rest: Any
-) -> Outputs:
-    models = [stats.Contributions.from_frame(each[settings.measure]) for each in fits]
-    # Any model's fit has its target's groups of items and its participants.
-    by_place = {place: model for (place, _), model in zip(chain(*sides), models, strict=True)}
-    targets = [by_place[place] for place in sorted(by_place)]
-    return contrasts.contrast(models, targets, sides, **rest, settings=settings)
+    return frames | {HELD_OUT_R.name: held_out.r.to_frame(), PREDICTED_RSA.name: held_out.rsa.to_frame()}

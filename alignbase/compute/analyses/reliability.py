@@ -1,33 +1,30 @@
 """Each participant's split-half reliability, where trials repeat."""
 
 from collections.abc import Iterator
-from typing import Any
+
+import polars as pl
 
 from alignbase.compute import stats
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import Given
+from alignbase.compute.engine.arguments import GivenRecord
 from alignbase.compute.engine.job import Outputs
 from alignbase.compute.sources.pairings import Pairings
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import Dissimilarity
 
 
-def _with_trials(pairings: Pairings, _: dict[str, str]) -> Iterator[Case]:
-    for target in (each for each in pairings.targets if "trial" in each.source.stored.extra_dims):
-        method = Given(vars(pairings.context.spec.dissimilarity(target.spec)))
-        yield Case(target.source.labels, {"target": target.source, "method": method})
+def _with_trials(pairings: Pairings) -> Iterator[Case]:
+    for target in pairings.targets_with("trials"):
+        if "trial" in target.source.stored.extra_dims:
+            method = GivenRecord(pairings.study.dissimilarity(target.spec))
+            arguments = {"target": target.source.request("trials"), "method": method}
+            yield Case(target.labels, arguments, participants=target.participants)
 
 
-@analysis(
-    "split-half",
-    version=1,
-    title="Reliability",
-    tables=["split_halves"],
-    settings=lambda _: [{}],
-    cases=_with_trials,
-    each=["participant"],
-    whole=["trial"],
-    target=Embeddings,
-)
-def split_half(target: Embeddings, method: dict[str, Any], settings: dict[str, str]) -> Outputs:
-    return {"split_halves": stats.split_half(target.arrays[0], target.items, Dissimilarity(**method))}
+@analysis("split-half", version=1, title="Reliability", tables=["split_halves"], cases=_with_trials)
+def split_half(target: Embeddings, method: Dissimilarity) -> Outputs:
+    rows = [
+        stats.split_half(trials, target.items, method).with_columns(participant=number)
+        for number, trials in enumerate(target.arrays, 1)
+    ]
+    return {"split_halves": pl.concat(rows, how="diagonal_relaxed")}

@@ -1,51 +1,90 @@
 """Best layers and comparisons of models in each variant of `[robustness]`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from alignbase.compute import stats
-from alignbase.compute.analyses.comparisons import COMPARISON_VERSION, Families, all_models
-from alignbase.compute.analyses.rsa import SCORE_VERSION, Measurement, arrays_for, measurement
+from alignbase.compute.analyses.comparisons import COMPARISON_VERSION
+from alignbase.compute.analyses.model_pairs import ComparedTables, Families, all_models
+from alignbase.compute.analyses.scoring import SCORE_VERSION, measure_need, scoring_arguments, scoring_costs
+from alignbase.compute.analyses.variants import (
+    ROBUSTNESS,
+    Variant,
+    check_robustness,
+    variants_of,
+    varied_measures,
+)
 from alignbase.compute.engine.analysis import Case, analysis
+from alignbase.compute.engine.cost import Cost
 from alignbase.compute.engine.job import Outputs
+from alignbase.compute.sources.needs import Need, TargetOutline
 from alignbase.compute.sources.pairings import Pairings
-from alignbase.compute.sources.variants import variants_of
-from alignbase.compute.stats.parallel import Advance
+from alignbase.compute.sources.workload import TargetLoad
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.numerics.parallel import Advance
+from alignbase.compute.transforms.distances import distances_cost
 from alignbase.files import hide_folders
 from alignbase.ingest.study.spec import StudySpec
-from alignbase.labelled.arrays import RDMs
+from alignbase.measures import declared_measures
+from alignbase.measures.measure import Measure
+
+# Each measure's variants are numbered from a multiple of this.
+_POSITIONS = 1000
 
 
-def _settings(study: StudySpec) -> list[Measurement]:
-    measures = study.robustness.measures or ["spearman"] if study.robustness else []
-    return [measurement(measure, study) for measure in dict.fromkeys(measures)]
+def _variants(pairings: Pairings) -> Iterator[Case]:
+    for number, measure in enumerate(varied_measures(pairings.study)):
+        for position, variant in enumerate(variants_of(pairings, measure), _POSITIONS * number + 1):
+            yield from _cases(pairings, measure, variant, position)
 
 
-def _cases(pairings: Pairings, settings: Measurement) -> Iterator[Case]:
-    """A pairing that a variant cannot score gets a row that says why."""
-    need, first = arrays_for(settings), 1000 * _settings(pairings.context.spec).index(settings) + 1
-    for position, (choices, varied) in enumerate(
-        variants_of(pairings, settings.measure, need is RDMs), first
-    ):
-        cases = {tuple(each.labels.values()): each for each in varied.default_cases(("model", "target"))}
-        failures = varied.context.models.failures
-        for main in pairings.default_cases(("model", "target")):
-            labels, case = (
-                {**main.labels, **choices, "variant_position": position},
-                cases.get(tuple(main.labels.values())),
-            )
-            if "time" in main.arguments["target"].stored.extra_dims:
-                continue
-            if case and all(each.offers(need) for each in case.arguments.values()):
-                yield Case(labels, case.arguments)
-                continue
-            cause = failures.get((labels["model"], None)) or failures.get((labels["model"], labels["input"]))
-            reason = (
-                f"{settings.measure} needs vectors, not ready-made RDMs" if case else cause or "not computed"
-            )
-            pairings.context.rows.add(
-                "variant_scores", **labels, measure=settings.measure, reason=hide_folders(reason)
-            )
+def _cases(pairings: Pairings, measure: Measure, variant: Variant, position: int) -> Iterator[Case]:
+    """Yield the study's pairings in one variant. One that it cannot score gets a row that says why."""
+    varied = {
+        (*model.labels.values(), *target.labels.values()): (model, target)
+        for target in variant.pairings.targets
+        for model in target.models
+    }
+    failures = variant.pairings.context.models.failures
+    for model, target in pairings.pairs("rdms", "rdms" if measure.is_optional else measure.target):
+        labels = {**model.labels, **target.labels, **variant.labels}
+        labels |= {"variant_position": position, "measure": measure.name}
+        pairing = varied.get((*model.labels.values(), *target.labels.values()))
+        if pairing and (arguments := scoring_arguments(variant.pairings, measure, *pairing)):
+            yield Case(labels, arguments)
+            continue
+        cause = failures.get((labels["model"], None)) or failures.get((labels["model"], labels["input"]))
+        reason = f"{measure.name} needs vectors, not ready-made RDMs" if pairing else cause or "not computed"
+        pairings.context.rows.add("variant_scores", **labels, reason=hide_folders(reason))
+
+
+def _needs(study: StudySpec) -> Iterator[Need]:
+    robustness = ROBUSTNESS.of(study)
+    if robustness is None:
+        return
+    for name in dict.fromkeys(robustness.measures):
+        yield measure_need(f"The measure {name} of [robustness]", declared_measures()[name])
+    yield Need("[robustness]", "RDMs, responses or triplets at one time", lambda target: not target.has_time)
+    if robustness.pools_participants:
+        yield Need("The `pooling` of [robustness]", "several participants' RDMs", _has_mean_rdm)
+
+
+def _has_mean_rdm(target: TargetOutline) -> bool:
+    return "rdms" in target.forms and target.n_participants > 1
+
+
+def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    robustness = ROBUSTNESS.of(study)
+    if robustness is None or target.outline.has_time:
+        return
+    n_choices = robustness.n_variants // max(len(set(robustness.measures)), 1)
+    for measure in varied_measures(study):
+        yield from (cost.repeated(n_choices) for cost in scoring_costs(target, study, measure))
+    # The targets share their models' RDMs.
+    for model in target.models:
+        yield distances_cost(model.name, model.n_items, model.widths).repeated(n_choices / len(study.targets))
+    if target.n_values:
+        yield distances_cost(target.name, target.n_items, target.widths).repeated(n_choices)
 
 
 @analysis(
@@ -53,21 +92,29 @@ def _cases(pairings: Pairings, settings: Measurement) -> Iterator[Case]:
     version=SCORE_VERSION,
     title="Robustness",
     tables=["variant_scores"],
-    settings=_settings,
-    cases=_cases,
+    cases=_variants,
+    section=ROBUSTNESS,
+    check=check_robustness,
+    needs=_needs,
+    cost=_cost,
     batch={"model": 1},
-    model=arrays_for,
-    target=arrays_for,
 )
-def score(model: list[Any], target: Any, settings: Measurement, advance: Advance) -> Iterator[Outputs]:
-    for frames in stats.score_arrays(model, target, settings.measure, settings.resampling, advance):
-        scores, best = frames["scores"], frames["best_layers"]
-        row = scores.select("layer", "score").join(best.select("^(layer|ci_low|ci_high|p)$"), on="layer")
+def score(
+    scorer: Callable[..., Any], model: list[Any], target: Any, design: Design, advance: Advance
+) -> Iterator[Outputs]:
+    for scores in scorer(model, target, design, advance):
+        tables = stats.score_tables(scores)
+        tests = tables["best_layers"].select("^(layer|ci_low|ci_high|p)$")
+        row = tables["scores"].select("layer", "score").join(tests, on="layer")
         yield {
-            "variant_scores": row if row.height else scores.select("reason")[0],
-            "scores": scores,
-            "draws": frames["draws"],
+            "variant_scores": row if row.height else tables["scores"].select("reason")[0],
+            "layers": scores.to_frame(),
         }
+
+
+def _targets(pairings: Pairings) -> Iterator[Case]:
+    tables = ComparedTables("variant_scores", "layers", "variant_comparisons")
+    return all_models(pairings, pairings.results["variant-score"], tables)
 
 
 @analysis(
@@ -75,12 +122,9 @@ def score(model: list[Any], target: Any, settings: Measurement, advance: Advance
     version=COMPARISON_VERSION,
     title="Comparisons",
     tables=["variant_comparisons"],
-    settings=_settings,
-    cases=lambda pairings, settings: all_models(
-        pairings, pairings.results["variant-score"], settings, ("variant_scores", "variant_comparisons")
-    ),
+    cases=_targets,
     after=["variant-score"],
 )
-def compare(scores: list[Outputs], families: Families, settings: Measurement) -> Outputs:
-    rows = stats.compare_all([[each] for each in scores], settings.resampling)
+def compare(scores: list[Outputs], families: Families) -> Outputs:
+    rows = stats.compare_all([[stats.LayerScores.from_frame(outputs["layers"])] for outputs in scores])
     return {"variant_comparisons": rows.drop("p_paper", strict=False)}

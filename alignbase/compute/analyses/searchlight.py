@@ -1,55 +1,88 @@
-"""The searchlight: a group's map where the participants' grids agree, and otherwise each one's."""
+"""The searchlight: a group's map where the participants' spaces agree, and otherwise each one's."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 from alignbase.compute import stats
-from alignbase.compute.analyses.rsa import Measurement
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import Given
+from alignbase.compute.engine.arguments import Given, GivenRecord
+from alignbase.compute.engine.cost import GB, Cost
 from alignbase.compute.engine.job import Outputs
+from alignbase.compute.models.memory import usable_cores
+from alignbase.compute.sources.designs import GivenDesign
 from alignbase.compute.sources.pairings import Pairings
 from alignbase.compute.sources.predictors import control_sets
 from alignbase.compute.sources.source import Source
-from alignbase.compute.stats.parallel import Advance
+from alignbase.compute.sources.targets import Target
+from alignbase.compute.sources.workload import TargetLoad
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.numerics.parallel import Advance
 from alignbase.errors import InputError
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import Dissimilarity
+from alignbase.labelled.spaces import Space, read_space
 
 
-def _settings(study: StudySpec) -> list[Measurement]:
-    return [Measurement("spearman", stats.Resampling(study.inference.permutations, 0, study.seed))]
+@dataclass(frozen=True)
+class _Mapped:
+    """Those who get one map: the whole group, under the name "", or one participant."""
+
+    name: str
+    source: Source
+    space: Space
+    design: Design
 
 
-def _groups(pairings: Pairings, target: Source) -> dict[str, Source]:
-    """Return the whole target under the name "", or each participant under their own."""
-    if all(grid.matches(target.grids[0]) for grid in target.grids):
-        return {"": target}
-    if len(target.stored.parts) < len(target.stored.names):
+def _mapped(pairings: Pairings, target: Target) -> list[_Mapped]:
+    source = target.source
+    design = target.design.with_resampling(bootstrap=0)
+    if all(map(source.spaces[0].matches, source.spaces)):
+        return [_Mapped("", source, source.spaces[0], design)]
+    if len(source.stored.parts) < len(target.participants):
         raise InputError(
-            f"The participants of {str(target)!r} differ in their grids, so each needs own files."
+            f"The participants of {str(source)!r} differ in their grids, so each needs own files."
         )
     pairings.context.say(
-        f"  {target}: the participants' grids differ, so each gets a map, and the group none"
+        f"  {source}: the participants' grids differ, so each gets a map, and the group none"
     )
-    parts = zip(target.stored.names, target.stored.parts, strict=True)
-    return {name: target.cut(parts=(part,), all_names=(name,)) for name, part in parts}
+    return [
+        _Mapped(name, source.cut(parts=(part,), all_names=(name,)), space, design.for_one_participant())
+        for name, part, space in zip(target.participants, source.stored.parts, source.spaces, strict=True)
+    ]
 
 
-def _cases(pairings: Pairings, _: Measurement) -> Iterator[Case]:
-    for target in (each for each in pairings.targets if each.spec.searchlight_mm):
-        sphere = Given([target.spec.searchlight_mm, vars(pairings.context.spec.dissimilarity(target.spec))])
-        for participant, source in _groups(pairings, target.source).items():
+def _cases(pairings: Pairings) -> Iterator[Case]:
+    for target in pairings.targets:
+        for mapped in _mapped(pairings, target) if target.spec.searchlight_mm else ():
             for model in target.models:
-                for controls, held in (("", []), *control_sets(pairings, target, model)):
-                    labels = {
-                        **model.labels,
-                        **source.labels,
-                        "participant": participant,
-                        "controls": controls,
+                for name, controls in (("", []), *control_sets(pairings, target, model)):
+                    arguments = {
+                        "model": model.request("rdms"),
+                        "controls": [control.request("rdms") for control in controls],
+                        "target": mapped.source.request("trials"),
+                        "space": Given(mapped.space.to_json()),
+                        "radius": Given(target.spec.searchlight_mm),
+                        "method": GivenRecord(pairings.study.dissimilarity(target.spec)),
+                        "design": GivenDesign(mapped.design),
                     }
-                    yield Case(labels, {"model": model, "controls": held, "target": source, "sphere": sphere})
+                    labels = {**model.labels, **target.labels, "participant": mapped.name, "controls": name}
+                    yield Case(labels, arguments)
+
+
+def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    if not (target.outline.spec.searchlight_mm and target.n_layers):
+        return
+    pairs = target.n_possible_pairs
+    n_spheres = target.n_channels / target.n_participants
+    ranking = 6e-8 * target.n_channels
+    permuting = 3e-11 * n_spheres * min(study.inference.permutations, 1000) * target.n_layers
+    yield Cost(
+        f"the searchlight on {target.name}",
+        seconds=pairs * (ranking + permuting) / usable_cores(),
+        memory=0.3 * GB + 16 * pairs * target.n_layers,
+        remedy="Take fewer items, or a smaller `mask`.",
+    ).repeated(1 + len(target.outline.spec.controls))
 
 
 @analysis(
@@ -57,21 +90,19 @@ def _cases(pairings: Pairings, _: Measurement) -> Iterator[Case]:
     version=1,
     title="Searchlight",
     tables=["map_peaks"],
-    settings=_settings,
     cases=_cases,
-    whole=["trial"],
+    cost=_cost,
     batch={"model": 100},  # for the maps, which outweigh a model's RDMs
-    model=RDMs,
-    controls=RDMs,
-    target=Embeddings,
 )
 def searchlight(
     model: list[RDMs],
     controls: list[RDMs],
     target: Embeddings,
-    sphere: list[Any],
-    settings: Measurement,
+    space: str,
+    radius: float,
+    method: Dissimilarity,
+    design: Design,
     advance: Advance,
 ) -> list[Outputs]:
-    radius, method = sphere[0], Dissimilarity(**sphere[1])
-    return stats.searchlight_maps(model, controls, target, method, radius, settings.resampling, advance)
+    light = stats.Searchlight(read_space(space), radius, method)
+    return stats.searchlight_maps(model, controls, target, light, design, advance)

@@ -7,10 +7,11 @@ import polars as pl
 
 from alignbase.compute import stats
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import Hashed, StoredTables
+from alignbase.compute.engine.arguments import Argument, GivenRecord, Hashed, StoredTables
 from alignbase.compute.engine.job import Input, Outputs
 from alignbase.compute.engine.store import Store
 from alignbase.compute.sources.context import RunContext
+from alignbase.compute.sources.designs import resampling_of
 from alignbase.compute.sources.files import shown_path
 from alignbase.compute.sources.joint_embeddings import JointEmbeddings, embed, match_files, read_model_files
 from alignbase.compute.sources.objects import find_objects, prepare_objects
@@ -20,6 +21,7 @@ from alignbase.compute.stats.shapes.analysis import analyse
 from alignbase.compute.stats.shapes.category import AuditOptions, Category, EncoderEmbeddings
 from alignbase.errors import listing
 from alignbase.hashing import hash_value
+from alignbase.ingest.study.fields import refuse
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.ingest.tables.axis_ratings import read_ratings
 from alignbase.ingest.tables.vocabulary import Vocabulary, all_texts, read_vocabulary
@@ -37,7 +39,7 @@ _TABLES = (
 
 
 @dataclass(frozen=True)
-class _Embedded:
+class _Embedded(Argument):
     """The audit's argument. Its categories are loaded one at a time. `ratings` are for the next step."""
 
     vocabulary: Vocabulary
@@ -46,7 +48,7 @@ class _Embedded:
     encoders: Mapping[str, JointEmbeddings]
     ratings: Hashed | None
 
-    def inputs(self, _: str) -> dict[str, Input]:
+    def inputs(self, role: str) -> dict[str, Input]:
         axes = {category: [asdict(axis) for axis in axes] for category, axes in self.vocabulary.items()}
         rows = [(name, each.rows) for name, each in self.encoders.items()]
         inputs = {
@@ -75,16 +77,12 @@ class _Embedded:
         return self.vocabulary, features, map(category, self.objects)
 
 
-def _options(study: StudySpec) -> list[AuditOptions]:
-    return (
-        [AuditOptions(study.seed, study.inference.bootstrap, study.audit.components)] if study.audit else []
-    )
-
-
-def _all_encoders(pairings: Pairings, _: AuditOptions) -> Iterator[Case]:
+def _all_encoders(pairings: Pairings) -> Iterator[Case]:
     """Every input is checked before any model is loaded."""
-    context, settings = pairings.context, pairings.context.spec.audit
-    assert settings is not None
+    context = pairings.context
+    settings = context.spec.audit
+    if settings is None:
+        return
     models = context.spec.models
     read = {name: read_model_files(context, name) for name in models if models[name].is_precomputed}
     files = {name: each for name, each in read.items() if each}
@@ -105,9 +103,9 @@ def _all_encoders(pairings: Pairings, _: AuditOptions) -> Iterator[Case]:
     found |= embed(context, [name for name in models if name not in files], objects, all_texts(vocabulary))
     if found:
         encoders = {name: found[name] for name in models if name in found}
-        yield Case(
-            {}, {"embedded": _Embedded(vocabulary, path.name if path else None, names, encoders, ratings)}
-        )
+        embedded = _Embedded(vocabulary, path.name if path else None, names, encoders, ratings)
+        options = AuditOptions(context.spec.seed, context.spec.inference.bootstrap, settings.components)
+        yield Case({}, {"embedded": embedded, "settings": GivenRecord(options)})
 
 
 def _ratings(
@@ -127,13 +125,19 @@ def _ratings(
     return Hashed(rows, Input(hash_value(rows.write_csv()), file=shown_path(path, pattern)))
 
 
+def _check(study: StudySpec) -> None:
+    if study.audit:
+        unused = {"resample", "measures", "neighbours", "large_sample"}
+        refuse(study.inference, unused, "a study with an `[audit]`")
+
+
 @analysis(
     "audit",
     version=3,
     title="The audit's statistics",
     tables=[f"audit_{name}" for name in _TABLES],
-    settings=_options,
     cases=_all_encoders,
+    check=_check,
 )
 def audit(embedded: tuple[Vocabulary, dict[str, int], Iterator[Category]], settings: AuditOptions) -> Outputs:
     vocabulary, features, categories = embedded
@@ -141,11 +145,18 @@ def audit(embedded: tuple[Vocabulary, dict[str, int], Iterator[Category]], setti
     return analyse(categories, vocabulary, settings) | {"audit_encoders": encoders}
 
 
-def _rated(pairings: Pairings, _: Resampling) -> Iterator[Case]:
+def _rated(pairings: Pairings) -> Iterator[Case]:
     for result in pairings.results["audit"]:
         if ratings := result.case.arguments["embedded"].ratings:
             tables = StoredTables([result.finished], ["audit_projections", "audit_convergence"])
-            yield Case({}, {"ratings": ratings, "audited": tables})
+            yield Case(
+                {},
+                {
+                    "ratings": ratings,
+                    "audited": tables,
+                    "settings": GivenRecord(resampling_of(pairings.study)),
+                },
+            )
 
 
 @analysis(
@@ -153,7 +164,6 @@ def _rated(pairings: Pairings, _: Resampling) -> Iterator[Case]:
     version=1,
     title="Encoders against people",
     tables=["audit_validity", "audit_validity_trend"],
-    settings=lambda study: [Resampling(study.inference.permutations, study.inference.bootstrap, study.seed)],
     cases=_rated,
     after=["audit"],
 )

@@ -1,136 +1,123 @@
 """RSA, noise ceilings, encoding models and comparisons over time. Each job has all of the time points."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import combinations
 
 import polars as pl
 
 from alignbase.compute import stats
-from alignbase.compute.analyses.comparisons import Families, all_models
-from alignbase.compute.analyses.encoding import fit_cases
-from alignbase.compute.analyses.rsa import Measurement, measurement, spearman_only
+from alignbase.compute.analyses.encoding import fit_arguments
+from alignbase.compute.analyses.model_pairs import ComparedTables, Families, all_models
 from alignbase.compute.engine.analysis import Case, analysis
+from alignbase.compute.engine.cost import GB, Cost
 from alignbase.compute.engine.job import Outputs
-from alignbase.compute.sources.pairings import Pairings
+from alignbase.compute.models.memory import usable_cores
+from alignbase.compute.sources.designs import GivenDesign
+from alignbase.compute.sources.pairings import Pairings, pairing_case
 from alignbase.compute.sources.predictors import control_sets
-from alignbase.compute.sources.targets import Target
-from alignbase.compute.stats.parallel import Advance
+from alignbase.compute.sources.workload import TargetLoad
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.numerics.parallel import Advance
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs
 from alignbase.labelled.folds import Folds
+from alignbase.measures.between_rdms import PRIMARY
+from alignbase.measures.encoding import HELD_OUT_R
 
 _TABLES = ("time_scores", "peak_times")
 
 
-def _timed(pairings: Pairings) -> list[Target]:
-    return [each for each in pairings.targets if "time" in each.source.stored.extra_dims]
+def _cases(pairings: Pairings) -> Iterator[Case]:
+    for model, target in pairings.pairs("rdms", "movies"):
+        for name, controls in (("", []), *control_sets(pairings, target, model)):
+            arguments = {
+                "model": model.request("rdms"),
+                "controls": [control.request("rdms") for control in controls],
+                "target": target.source.request("movies"),
+                "design": GivenDesign(target.design),
+            }
+            yield pairing_case(model, target, arguments, controls=name, measure=PRIMARY.name)
 
 
-def _cases(pairings: Pairings, _: Measurement) -> Iterator[Case]:
-    for target in _timed(pairings):
-        for model in target.models:
-            for controls, held in (("", []), *control_sets(pairings, target, model)):
-                labels = {**model.labels, **target.source.labels, "controls": controls}
-                yield Case(labels, {"model": model, "controls": held, "target": target.source})
+def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    if not (target.n_times and target.n_layers):
+        return
+    pairs = target.n_possible_pairs
+    n_rdms = target.n_times * target.n_participants
+    permuting = 3e-11 * target.n_times * min(study.inference.permutations, 1000) * target.n_layers
+    yield Cost(
+        f"the time courses of {target.name}",
+        seconds=pairs * (6e-8 * n_rdms + permuting) / usable_cores(),
+        memory=0.3 * GB + 16 * pairs * (n_rdms + target.n_layers),
+        remedy="Take fewer items or times.",
+    ).repeated(1 + len(target.outline.spec.controls))
 
 
 @analysis(
     "time-course",
-    version=1,
+    version=2,
     title="Time courses",
     tables=_TABLES,
-    settings=spearman_only,
     cases=_cases,
-    whole=["time"],
+    cost=_cost,
     batch={"model": 100},  # for the draws at every time, which outweigh a model's RDMs
-    model=RDMs,
-    controls=RDMs,
-    target=RDMMovies,
 )
 def time_course(
-    model: list[RDMs], controls: list[RDMs], target: RDMMovies, settings: Measurement, advance: Advance
+    model: list[RDMs], controls: list[RDMs], target: RDMMovies, design: Design, advance: Advance
 ) -> list[Outputs]:
-    return stats.score_over_time(model, controls, target, settings.resampling, advance)
+    return stats.score_over_time(model, controls, target, design, advance)
 
 
-def _groups(pairings: Pairings, _: object) -> Iterator[Case]:
-    for target in (each for each in _timed(pairings) if len(each.source.stored.names) > 1):
-        yield Case(target.source.labels, {"target": target.source})
+def _groups(pairings: Pairings) -> Iterator[Case]:
+    for target in pairings.targets_with("movies"):
+        if len(target.participants) > 1:
+            design = GivenDesign(target.design.with_resampling(permutations=0, bootstrap=0))
+            yield Case(target.labels, {"target": target.source.request("movies"), "design": design})
 
 
-@analysis(
-    "time-ceiling",
-    version=1,
-    title="Noise ceilings",
-    tables=["time_ceilings"],
-    settings=lambda _: [{}],
-    cases=_groups,
-    whole=["time"],
-    target=RDMMovies,
-)
-def time_ceiling(target: RDMMovies, settings: object) -> Outputs:
-    return {"time_ceilings": stats.ceilings_over_time(target)}
+@analysis("time-ceiling", version=1, title="Noise ceilings", tables=["time_ceilings"], cases=_groups)
+def time_ceiling(target: RDMMovies, design: Design) -> Outputs:
+    return {"time_ceilings": stats.ceilings_over_time(target, design)}
 
 
-@dataclass(frozen=True)
-class RidgeMeasurement(Measurement):
-    penalties: tuple[float, ...]
+def _fits(pairings: Pairings) -> Iterator[Case]:
+    for model, target, arguments in fit_arguments(pairings, "epochs"):
+        arguments["design"] = GivenDesign(target.design.for_held_out().with_resampling(permutations=0))
+        yield pairing_case(model, target, arguments, controls="", measure=HELD_OUT_R.name)
 
 
-def _encoding(study: StudySpec) -> list[Measurement]:
-    settings = vars(measurement("encoding", study))
-    return [RidgeMeasurement(**settings, penalties=study.encoding.penalty)] if study.encoding else []
-
-
-def _fits(pairings: Pairings, _: Measurement) -> Iterator[Case]:
-    for case in fit_cases(replace(pairings, targets=_timed(pairings))):
-        arguments = {name: each for name, each in case.arguments.items() if name != "patterns"}
-        yield Case({**case.labels, "controls": ""}, arguments)
-
-
-@analysis(
-    "time-encoding",
-    version=1,
-    title="Encoding over time",
-    tables=_TABLES,
-    settings=_encoding,
-    cases=_fits,
-    whole=["trial", "time"],
-    heavy=True,
-    model=Embeddings,
-    target=Embeddings,
-)
+@analysis("time-encoding", version=2, title="Encoding over time", tables=_TABLES, cases=_fits, heavy=True)
 def time_encoding(
     model: Embeddings,
     target: Embeddings,
     folds: Folds,
     standardize: bool,
-    settings: RidgeMeasurement,
+    penalties: list[float],
+    design: Design,
     device: str,
     advance: Advance,
 ) -> Outputs:
-    fitting = stats.Fitting(folds, settings.penalties, device=stats.Device.named(device))
+    fitting = stats.Fitting(folds, penalties, device=stats.Device.named(device))
     layers = [stats.Features(values, standardize) for values in model.values]
-    return stats.encode_over_time(layers, target, fitting, settings.resampling, advance)
+    return stats.encode_over_time(layers, target, fitting, design, advance)
 
 
-def _pairs(pairings: Pairings, settings: Measurement) -> Iterator[Case]:
-    results = [*pairings.results["time-course"], *pairings.results["time-encoding"]]
-    plain = (each for each in results if not each.labels["controls"])
-    return all_models(pairings, plain, settings, ("peak_times", "course_comparisons"), ["best"])
+def _targets(pairings: Pairings) -> Iterator[Case]:
+    if pairings.study.inference.bootstrap:
+        results = [*pairings.results["time-course"], *pairings.results["time-encoding"]]
+        plain = [result for result in results if not result.labels["controls"]]
+        yield from all_models(pairings, plain, ComparedTables("peak_times", "best", "course_comparisons"))
 
 
 @analysis(
     "time-compare",
-    version=2,
+    version=3,
     title="Comparisons over time",
     tables=["course_comparisons"],
-    settings=lambda study: [*spearman_only(study), *_encoding(study)] * bool(study.inference.bootstrap),
-    cases=_pairs,
+    cases=_targets,
     after=["time-course", "time-encoding"],
 )
-def time_compare(scores: list[Outputs], families: Families, settings: Measurement) -> Outputs:
+def time_compare(scores: list[Outputs], families: Families) -> Outputs:
     rows = [
         stats.compare_courses(scores[a]["best"], scores[b]["best"]).with_columns(first=a, second=b)
         for a, b in combinations(range(len(scores)), 2)

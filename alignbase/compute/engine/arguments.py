@@ -1,35 +1,53 @@
 """Handles on stored arrays and tables, from which a job gets its key and then its arguments."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
 
 from alignbase.compute.engine.job import Finished, Input, Outputs
 from alignbase.compute.engine.store import Store
 from alignbase.hashing import hash_value
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs, Stack
 from alignbase.labelled.distances import standardized
+from alignbase.labelled.forms import Form
 from alignbase.labelled.items import item_key
 from alignbase.labelled.parquet import movies_from, read_layers, read_rdms_file
 from alignbase.labelled.trials import averaged
+from alignbase.labelled.triplets import Triplets
 
-ArrayType = type[Embeddings] | type[RDMs] | type[RDMMovies]
+ArrayType = type[Embeddings] | type[RDMs] | type[RDMMovies] | type[Triplets]
 
 
-class Argument(Protocol):
+class Argument(ABC):
+    """What a job is given. Its `parameters` and `inputs` cover everything that `load` depends on."""
+
+    def parameters(self, role: str) -> dict[str, Any]:
+        """Return its short settings, as JSON."""
+        return {}
+
     def inputs(self, role: str) -> dict[str, Input]:
-        """Return everything that `load` depends on."""
+        """Return its content, by hashes."""
+        return {}
 
+    @property
+    def rdm_bytes(self) -> int:
+        """The memory that it adds to a batch."""
+        return 0
+
+    @abstractmethod
     def load(self, store: Store) -> Any: ...
 
 
 @dataclass(frozen=True)
-class StoredArrays:
+class StoredArrays(Argument):
     """Embeddings or RDMs in the store, cut to `items` and, if given, to one `layer`.
 
     `parts` are Parquet files. `hashes` has each RDM's hash, which is the same whatever file it was read from.
     With `standardize`, embeddings are z-scored over all of their items before they are cut. With
-    `average`, each item's trials become their mean.
+    `average`, each item's trials become their mean. RDMs are `is_complete` if none lacks a pair.
     """
 
     type: ArrayType
@@ -42,6 +60,7 @@ class StoredArrays:
     layer: int | None = None
     standardize: bool = False
     average: bool = False
+    is_complete: bool = False
 
     def __str__(self) -> str:
         stack = f"{len(self.names):,} {self.axis}{'s' * (len(self.names) > 1)}"
@@ -52,18 +71,25 @@ class StoredArrays:
         return self.all_names[self.layer - 1 : self.layer] if self.layer else self.all_names
 
     @property
+    def forms(self) -> set[Form]:
+        """The forms in which they can be loaded."""
+        if self.type is Embeddings:
+            return {"epochs"} if "time" in self.extra_dims else {"embeddings", "trials"}
+        return {"movies"} if self.type is RDMMovies else {"rdms"}
+
+    @property
     def rdm_bytes(self) -> int:
         return 4 * len(self.names) * len(self.items) ** 2
 
     def inputs(self, role: str) -> dict[str, Input]:
         content = [Input(hash_value(self.hashes), self.parts[0].made_by)] if self.hashes else self.parts
-        inputs = {f"{role} {number}" if number > 1 else role: each for number, each in enumerate(content, 1)}
+        inputs = {f"{role} {number}" if number > 1 else role: part for number, part in enumerate(content, 1)}
         inputs |= {f"z-scoring of the {role}": Input(hash_value(True))} if self.standardize else {}
         return inputs | {
             f"items of the {role}": Input(hash_value([list(map(item_key, self.items)), self.layer]))
         }
 
-    def load(self, store: Store) -> Embeddings | RDMs | RDMMovies:
+    def load(self, store: Store) -> Embeddings | RDMs | RDMMovies | Triplets:
         """Load the arrays, with layers or participants numbered from 1 so that names affect no result."""
         numbers = [str(number) for number in range(1, len(self.names) + 1)]
         if self.type is RDMMovies:
@@ -84,34 +110,44 @@ class StoredArrays:
 
 
 @dataclass(frozen=True)
-class Several:
+class Several(Argument):
     """Arguments that are loaded as one list."""
 
     members: tuple[StoredArrays, ...]
 
     def inputs(self, role: str) -> dict[str, Input]:
-        numbered = enumerate(self.members, 1)
-        return {k: v for n, each in numbered for k, v in each.inputs(f"{role} ({each.axis}s) {n}").items()}
+        inputs: dict[str, Input] = {}
+        for number, member in enumerate(self.members, 1):
+            inputs |= member.inputs(f"{role} ({member.axis}s) {number}")
+        return inputs
 
-    def load(self, store: Store) -> list[Embeddings | RDMs | RDMMovies]:
-        return [each.load(store) for each in self.members]
+    def load(self, store: Store) -> list[Any]:
+        return [member.load(store) for member in self.members]
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class Given(Argument):
     """A value of one case's own. It is JSON, and joins the job's parameters."""
 
     value: Any
 
-    def inputs(self, _: str) -> dict[str, Input]:
-        return {}
+    def parameters(self, role: str) -> dict[str, Any]:
+        return {role: self.value}
 
     def load(self, _: Store) -> Any:
         return self.value
 
 
 @dataclass(frozen=True, eq=False)
-class Hashed:
+class GivenRecord(Given):
+    """A dataclass, each of whose fields joins the job's parameters."""
+
+    def parameters(self, role: str) -> dict[str, Any]:
+        return asdict(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Hashed(Argument):
     """A value that is too long for the job's parameters, and enters its key by the hash in `content`."""
 
     value: Any
@@ -125,7 +161,7 @@ class Hashed:
 
 
 @dataclass(frozen=True)
-class StoredTables:
+class StoredTables(Argument):
     """The named outputs of other analyses' jobs, loaded as one dictionary for each job."""
 
     jobs: Sequence[Finished]
@@ -137,3 +173,17 @@ class StoredTables:
 
     def load(self, store: Store) -> list[Outputs]:
         return [{name: store.read(finished.sha256(name)) for name in self.names} for finished in self.jobs]
+
+
+@dataclass(frozen=True)
+class StoredFrame(Argument):
+    """One output of another analysis's job."""
+
+    job: Finished
+    name: str
+
+    def inputs(self, role: str) -> dict[str, Input]:
+        return {role: self.job.input(self.name)}
+
+    def load(self, store: Store) -> pl.DataFrame:
+        return store.read(self.job.sha256(self.name))

@@ -22,6 +22,7 @@ from alignbase.compute.runs.options import RunOptions
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.files import StudyFiles
 from alignbase.compute.sources.models import StudyModels
+from alignbase.compute.sources.needs import check_needs
 from alignbase.compute.sources.pairings import Pairings
 from alignbase.compute.sources.targets import prepare_sources
 from alignbase.errors import InputError, listing
@@ -37,11 +38,12 @@ from alignbase.studies import BUILT_IN
 
 
 def load_study(name_or_path: str | Path, models: Mapping[str, object] | None = None) -> Study:
-    """Read a study, which may have a table of settings for any declared analysis."""
-    sections = {
-        name: each.settings for name, each in declared_analyses().items() if isinstance(each.settings, type)
-    }
-    return read_study(name_or_path, sections, models)
+    """Read a study, with the sections and the checks of every declared analysis."""
+    analyses = declared_analyses().values()
+    sections = [analysis.section for analysis in analyses if analysis.section]
+    return read_study(
+        name_or_path, sections, [analysis.check for analysis in analyses if analysis.check], models
+    )
 
 
 def load_earlier_run(warehouse: Warehouse, study: str, run_id: int | None = None) -> EarlierRun:
@@ -108,26 +110,37 @@ def open_context(
             empty_store or Store(warehouse.artifacts), options.device, options.trust_model_code
         )
         scheduler = Scheduler(workspace, executor, earlier)
-        check = partial(
+        analyses = declared_analyses().values()
+        needs = [need for analysis in analyses if analysis.needs for need in analysis.needs(spec)]
+        fits = partial(
             admit,
             spec=spec,
             device=options.device,
             folder=warehouse.artifacts,
             is_local=not options.scheduler,
         )
-        is_checked = not (options.dry_run or options.ignore_estimate or empty_store)
+        is_estimated = not (options.dry_run or options.ignore_estimate or empty_store)
         yield RunContext(
-            spec, files, models, scheduler, scheduler.rows, console.print, check if is_checked else None
+            spec,
+            files,
+            models,
+            scheduler,
+            scheduler.rows,
+            console.print,
+            check=partial(check_needs, needs, spec, console.print),
+            admit=fits if is_estimated else None,
         )
 
 
 def compute(context: RunContext) -> Tables:
     """Prepare the study's models and targets, apply every analysis that it asks for, and return the rows."""
-    spec, rows, started, analyses = context.spec, context.rows, now(), declared_analyses()
+    spec = context.spec
+    rows = context.rows
+    started = now()
     commit, dirty = git_state(Path.cwd() if context.files.folder == BUILT_IN else context.files.folder)
     # An audit's models see objects, which its own analysis prepares.
     sources = ([], []) if spec.audit else prepare_sources(context)
-    apply(analyses, spec, Pairings(context, *sources), context.scheduler)
+    apply(declared_analyses(), Pairings(context, *sources), context.scheduler)
     context.models.add_rows(rows)
     rows.add(
         "studies",

@@ -10,6 +10,7 @@ from alignbase.compute.sources.files import shown_path
 from alignbase.errors import InputError, listing
 from alignbase.hashing import hash_value
 from alignbase.ingest.labels import absent
+from alignbase.ingest.study.fold_settings import FoldSettings
 from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.tables.item_facts import read_item_facts
@@ -55,13 +56,14 @@ class StudyFacts:
         return tuple(kept)
 
     def folds(self, target: TargetSpec, items: Sequence[str]) -> Hashed | None:
-        """Return the `Folds` of a target's items, if the study has encoding models for it."""
+        """Return the `Folds` of a target's items, if the study predicts its responses."""
         spec = self._context.spec
-        if not (spec.encoding and target.responses):
+        settings = spec.fold_settings
+        if not (settings and target.responses):
             return None
-        given: dict[str, Any] = spec.encoding.model_dump(include={"folds", "groups", "split"})
+        given: dict[str, Any] = settings.model_dump(include=set(FoldSettings.model_fields))
         file = None
-        if spec.items and (columns := spec.encoding.columns):
+        if spec.items and (columns := settings.columns):
             path = self._context.files.locate_one(spec.items.file)
             as_names = spec.items.model_copy(update={"categorical": columns, "continuous": ()})
             table = read_item_facts(path, as_names, columns)

@@ -17,7 +17,7 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.extraction import Extraction, extract
 from alignbase.compute.sources.objects import Objects
 from alignbase.compute.sources.readers import read_files, reading_jobs
-from alignbase.compute.sources.source import array_outputs, describe
+from alignbase.compute.sources.stored import array_outputs, describe
 from alignbase.errors import InputError, listing
 from alignbase.hashing import hash_value
 from alignbase.ingest.images import read_image

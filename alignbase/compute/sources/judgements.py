@@ -6,44 +6,47 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from alignbase.compute.engine.arguments import StoredArrays
 from alignbase.compute.engine.job import Input, Job, Outputs
 from alignbase.compute.engine.store import Store
 from alignbase.compute.engine.task import Task, Workspace
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.readers import kept_participants, listed_items, without_excluded
-from alignbase.compute.sources.source import Labels
+from alignbase.compute.sources.stored import Labels
 from alignbase.errors import InputError
 from alignbase.hashing import hash_value
 from alignbase.ingest.files import distinct_names, natural_key
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.tables.triplet_tables import read_triplets
+from alignbase.labelled.forms import Form
 from alignbase.labelled.items import canonical_order, item_key
 from alignbase.labelled.triplets import Triplets, TripletTask
 
 _VERSION = 2
 
 
-@dataclass(frozen=True, eq=False)
-class StoredTriplets:
-    """A target's choices in the store, cut to those among `items`."""
+@dataclass(frozen=True, kw_only=True)
+class StoredTriplets(StoredArrays):
+    """The choices of the `target` in the store, which are among `all_items`, cut to those among `items`."""
 
-    labels: Labels
-    content: Input
+    target: str
     task: TripletTask
     all_items: tuple[str, ...]
-    items: tuple[str, ...]
     n_participants: int
 
+    @property
+    def forms(self) -> set[Form]:
+        return {"triplets"}
+
     def inputs(self, role: str) -> dict[str, Input]:
-        meaning = [self.task, *([item_key(item) for item in each] for each in (self.all_items, self.items))]
-        return {role: self.content, f"items of the {role}": Input(hash_value(meaning))}
+        meaning = [self.task, list(map(item_key, self.all_items)), list(map(item_key, self.items))]
+        return {role: self.parts[0], f"items of the {role}": Input(hash_value(meaning))}
 
     def load(self, store: Store) -> Triplets:
-        members = store.read(self.content.sha256).to_numpy()
-        if not len((triplets := Triplets(self.all_items, members, self.task).select(self.items)).members):
-            raise InputError(
-                f"Target {self.labels['target']!r} has no triplet among the items that are left."
-            )
+        members = store.read(self.parts[0].sha256).to_numpy()
+        triplets = Triplets(self.all_items, members, self.task).select(self.items)
+        if not len(triplets.members):
+            raise InputError(f"Target {self.target!r} has no triplet among the items that are left.")
         return triplets
 
 
@@ -68,8 +71,17 @@ def read_triplet_target(context: RunContext, spec: TargetSpec, labels: Labels) -
     if facts["n_left_out"]:
         summary += f", without {facts['n_left_out']:,} rows that have no items, no answer or one item twice"
     context.say(summary)
-    content = finished.input("triplets")
-    return StoredTriplets(labels, content, facts["task"], labelled, labelled, facts["n_participants"])
+    return StoredTriplets(
+        Triplets,
+        (finished.input("triplets"),),
+        "participant",
+        Triplets.names,
+        labelled,
+        target=spec.name,
+        task=facts["task"],
+        all_items=labelled,
+        n_participants=facts["n_participants"],
+    )
 
 
 def _store(jobs: Sequence[Job], _: Workspace) -> Iterator[Outputs]:

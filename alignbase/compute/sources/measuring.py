@@ -3,19 +3,19 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
 import polars as pl
 import pyarrow.parquet as pq
 
 from alignbase.compute.engine.arguments import StoredArrays
-from alignbase.compute.engine.job import NOT_HERE
+from alignbase.compute.engine.job import NOT_HERE, Input
 from alignbase.compute.sources.context import RunContext
+from alignbase.compute.sources.needs import TargetOutline
 from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.workload import ModelLoad, TargetLoad
 from alignbase.ingest.study.study_file import without_folders
-from alignbase.ingest.study.target_spec import TargetSpec
-from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs
+from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.schema.ancestry import flattened
 
 
@@ -42,42 +42,35 @@ def widths_of(context: RunContext, stored: StoredArrays) -> list[int]:
 
 def target_load(
     context: RunContext,
-    spec: TargetSpec,
+    outline: TargetOutline,
     source: Source | None,
     n_items: int,
     models: Sequence[ModelLoad],
     n_models: int,
 ) -> TargetLoad:
     """Measure a target. One without a `source` is a model's layer."""
-    pairs, n_controls = math.comb(n_items, 2), sum(map(len, (*spec.controls, *spec.partition)))
+    load = TargetLoad(outline, n_items, math.comb(n_items, 2), models, n_models)
     if source is None:
-        return TargetLoad(
-            spec.name, n_items, 1, pairs, models, n_models, n_controls=n_controls, has_vectors=True
+        return load
+    stored = source.stored
+    load = replace(load, is_new=is_new(context, stored))
+    if "triplets" in stored.forms:
+        return replace(load, n_pairs=_footer(context, stored.parts[0]).num_rows)
+    if "rdms" in stored.forms:
+        return replace(
+            load, n_pairs=min(load.n_pairs, *_rows(context, "rdm_hashes", source.labels)["n_pairs"])
         )
-    stored, facts = source.stored, dict[str, Any]()
-    if stored.type is RDMs:
-        rows = _rows(context, "rdm_hashes", source.labels)
-        pairs = min(pairs, min(rows["n_pairs"]))
-    elif stored.type is RDMMovies:
-        facts["n_times"] = _values(context, stored) // (len(stored.names) * math.comb(len(stored.items), 2))
-    else:
-        rows = _rows(context, "recordings", source.labels)
-        facts = {"n_values": _values(context, stored), "n_channels": sum(rows["n_channels"])}
-        if "time" in stored.extra_dims:
-            facts["n_times"] = facts["n_values"] // sum(rows["n_channels"] * rows["n_trials"])
-    return TargetLoad(
-        spec.name,
-        n_items,
-        len(stored.names),
-        pairs,
-        models,
-        n_models,
-        n_controls=n_controls,
-        has_vectors=stored.type is Embeddings,
-        has_searchlight=bool(spec.searchlight_mm),
-        is_new=is_new(context, stored),
-        **facts,
-    )
+    n_values = _values(context, stored)
+    if "movies" in stored.forms:
+        return replace(load, n_times=n_values // (len(stored.names) * math.comb(len(stored.items), 2)))
+    rows = _rows(context, "recordings", source.labels)
+    n_times = n_values // sum(rows["n_channels"] * rows["n_trials"]) if "epochs" in stored.forms else 0
+    return replace(load, n_values=n_values, n_channels=sum(rows["n_channels"]), n_times=n_times)
+
+
+def _footer(context: RunContext, part: Input) -> pq.FileMetaData:
+    with context.scheduler.workspace.store.path(part.sha256).open("rb") as stream:
+        return pq.read_metadata(stream)
 
 
 def _rows(context: RunContext, table: str, labels: Mapping[str, str]) -> pl.DataFrame:
@@ -90,8 +83,7 @@ def _values(context: RunContext, stored: StoredArrays) -> int:
         return 0
     name, total = "vector" if stored.type is Embeddings else "dissimilarities", 0
     for part in stored.parts:
-        with context.scheduler.workspace.store.path(part.sha256).open("rb") as stream:
-            footer = pq.read_metadata(stream)
+        footer = _footer(context, part)
         groups = map(footer.row_group, range(footer.num_row_groups))
         columns = (group.column(at) for group in groups for at in range(group.num_columns))
         total += sum(each.num_values for each in columns if each.path_in_schema.startswith(f"{name}."))

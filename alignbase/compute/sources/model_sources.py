@@ -15,9 +15,11 @@ from alignbase.compute.sources.extraction import extract, layers_job
 from alignbase.compute.sources.facts import StudyFacts
 from alignbase.compute.sources.measuring import is_new, widths_of
 from alignbase.compute.sources.readers import read_files, reading_jobs
-from alignbase.compute.sources.source import Distances, Source, register, store_arrays
+from alignbase.compute.sources.source import Source, Transformed
 from alignbase.compute.sources.stimuli import Stimuli
+from alignbase.compute.sources.stored import register, store_arrays
 from alignbase.compute.sources.workload import ModelLoad
+from alignbase.compute.transforms.distances import DISTANCES
 from alignbase.errors import DataUnavailableError, InputError, ModelError, listing
 from alignbase.hashing import hash_value
 from alignbase.ingest.study.model_settings import FROM_PYTHON
@@ -150,13 +152,18 @@ class ModelSources:
             self._add(each, type(arrays), finished)
 
     def _add(self, each: ModelInput, kind: ArrayType, finished: Finished) -> None:
-        context, labels = self._context, each._asdict()
-        distance, standardize = context.spec.transform(context.spec.models[each.model])
-        stored = replace(
-            register(context, labels, kind, [finished]), standardize=standardize and kind is Embeddings
-        )
-        distances = Distances(context, labels, stored, distance=distance) if kind is Embeddings else None
-        self._sources[each], self.items[each] = Source(labels, stored, distances), stored.items
+        context = self._context
+        labels = each._asdict()
+        model = context.spec.models[each.model]
+        stored = register(context, labels, kind, [finished])
+        transformed: tuple[Transformed, ...] = ()
+        if kind is Embeddings:
+            stored = replace(stored, standardize=context.spec.is_standardized(model))
+            transformed = (
+                Transformed(context, labels, stored, DISTANCES, distance=context.spec.distance_of(model)),
+            )
+        self._sources[each] = Source(labels, stored, transformed)
+        self.items[each] = stored.items
 
 
 def _content(arrays: Embeddings | RDMs) -> str:

@@ -35,7 +35,7 @@ def _source(pairings: Pairings, target: Target, predictor: Predictor, shown: str
             example = f'{{ {"model" if model else "target"} = "…", {key} = "…" }}'
             raise InputError(f"{where} has the {key}s {listing(choices)}. Name one, as in {example}.")
         return None
-    if "time" in source.stored.extra_dims:
+    if source.offers("movies"):
         raise InputError(f"{where} changes over time. Give it a `window`, to use its mean.")
     if lacking := absent(target.source.stored.items, source.stored.items):
         raise InputError(f"{where} lacks the items {listing(lacking)}. Leave them out with `subset`.")

@@ -12,7 +12,7 @@ from alignbase.compute.engine.job import Finished, Input, Job, Outputs, Written
 from alignbase.compute.engine.task import Workspace
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.files import shown_path
-from alignbase.compute.sources.source import array_outputs
+from alignbase.compute.sources.stored import array_outputs
 from alignbase.errors import InputError, listing
 from alignbase.hashing import hash_value
 from alignbase.ingest.arrays.embeddings import read_embeddings

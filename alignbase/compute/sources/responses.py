@@ -13,7 +13,7 @@ from alignbase.compute.engine.job import Job, Written
 from alignbase.compute.engine.task import Workspace
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.readers import included, kept_participants, listed_items
-from alignbase.compute.sources.source import array_outputs
+from alignbase.compute.sources.stored import array_outputs
 from alignbase.errors import InputError
 from alignbase.hashing import hash_value
 from alignbase.ingest.brain.images import hemispheres, open_image

@@ -9,22 +9,22 @@ import polars as pl
 from alignbase.compute.engine.job import Finished
 from alignbase.compute.engine.task import Task
 from alignbase.compute.sources.context import RunContext
-from alignbase.compute.sources.judgements import StoredTriplets, read_triplet_target
+from alignbase.compute.sources.judgements import read_triplet_target
 from alignbase.compute.sources.readers import read_files, reading_jobs, without_excluded
 from alignbase.compute.sources.responses import output_of, read_response_files, response_jobs
-from alignbase.compute.sources.source import Distances, Source, register
+from alignbase.compute.sources.source import Source, Transformed
+from alignbase.compute.sources.stored import register
+from alignbase.compute.transforms.distances import DISTANCES
 from alignbase.errors import InputError, listing
 from alignbase.ingest.brain.marks import check_people
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.timing import check_same_times
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import WITH_NOISE
-from alignbase.labelled.grids import Grid
+from alignbase.labelled.spaces import read_space
 
 
-def read_target(
-    context: RunContext, spec: TargetSpec
-) -> Iterator[tuple[TargetSpec, Source | StoredTriplets]]:
+def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetSpec, Source]]:
     """Yield the target, or each of its regions. A dry run that has not read them yet gets none."""
     if spec.triplets:
         if choices := read_triplet_target(context, spec, _labels(spec)):
@@ -32,7 +32,7 @@ def read_target(
             context.rows.add(
                 "targets", **_labels(spec), kind="triplets", n_participants=people, **selection(spec)
             )
-            yield spec, choices
+            yield spec, Source(_labels(spec), choices)
         return
     jobs = reading_jobs(context, spec) if spec.rdms else response_jobs(context, spec)
     task = Task(f"Reading target {_title(spec)}", read_files if spec.rdms else read_response_files, jobs)
@@ -116,14 +116,14 @@ def _responses(
 ) -> Source:
     labels, method = _labels(spec), context.spec.dissimilarity(spec)
     stored = register(context, labels, Embeddings, finished, output_of(facts["region"][0]))
-    stored = replace(stored, standardize=context.spec.transform(spec)[1])
+    stored = replace(stored, standardize=context.spec.is_standardized(spec))
     context.say(f"  {_title(spec)}: {stored}{_sizes(facts)}")
     if "time" in stored.extra_dims:
         check_same_times(
             [(f"Participant {name!r}", np.array(x)) for name, x in facts["participant", "times"].rows()]
         )
-    grids = tuple(Grid.from_json(each) for each in facts["grid"] if each)
-    if spec.searchlight_mm and (len(grids) < len(facts) or "time" in stored.extra_dims):
+    spaces = tuple(read_space(text) for text in facts["grid"] if text)
+    if spec.searchlight_mm and (len(spaces) < len(facts) or "time" in stored.extra_dims):
         raise InputError(
             f"Target {spec.name!r}: a searchlight needs volumes, such as NIfTI files, without time."
         )
@@ -133,10 +133,11 @@ def _responses(
         "allow_identical": spec.allow_identical,
     }
     has_noise = method.distance in WITH_NOISE
-    distances = Distances(
+    distances = Transformed(
         context,
         labels,
         stored,
+        DISTANCES,
         **parameters,
         **{"noise": (method.noise, method.noise_runs)} if has_noise else {},
     )
@@ -150,7 +151,7 @@ def _responses(
     context.rows.add(
         "recordings", facts.drop("region", "times", "dropped").with_row_index("position", 1), **labels
     )
-    return Source(labels, stored, distances, grids)
+    return Source(labels, stored, (distances,), spaces)
 
 
 def _sizes(facts: pl.DataFrame) -> str:

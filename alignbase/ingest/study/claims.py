@@ -1,25 +1,10 @@
-"""What a study file says about its claims: facts about items, controls, contrasts and robustness."""
+"""What a study file says of its items' facts, and of the models and targets that it uses as predictors."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from alignbase.ingest.brain.participants import Pooling as ParticipantPooling
-from alignbase.ingest.study.fields import (
-    OR_ONE,
-    Codes,
-    Distance,
-    EncodingMeasure,
-    Facts,
-    Measure,
-    Name,
-    OneOrMore,
-    Table,
-    as_list,
-)
-from alignbase.ingest.study.model_settings import Family, Pooling, known_pooling
-
-MAX_VARIANTS = 200
+from alignbase.ingest.study.fields import Codes, Name, OneOrMore, Table, as_list
 
 
 class ItemsSpec(Table):
@@ -88,70 +73,3 @@ def _as_sets(given: Any) -> Any:
 PredictorSets = Annotated[
     tuple[Annotated[tuple[Predictor, ...], Field(min_length=1)], ...], BeforeValidator(_as_sets)
 ]
-
-
-class Side(Table):
-    model: OneOrMore = Field((), description="The models to average over.")
-    family: Family | None = Field(None, description="The models of this family.")
-    tags: dict[Name, Facts] = Field({}, description="The models that have these tags.")
-    input: Name | None = Field(None, description="What they saw, if they saw several inputs.")
-    target: OneOrMore = Field((), description="The targets to average over. Default: the only one.")
-    condition: Name | None = Field(None, description="Their condition, if they have several.")
-    layers: Annotated[tuple[Annotated[int, Field(ge=1)] | Literal["early", "late"], ...], OR_ONE] = Field(
-        (),
-        validation_alias=AliasChoices("layers", "layer"),
-        description="The layers to pick from. Default: all.",
-    )
-
-    def __str__(self) -> str:
-        tags = [f"{name} = {' or '.join(map(str, values))}" for name, values in self.tags.items()]
-        who = ", ".join(self.model) or f"the {self.family or ''} models".replace("  ", " ")
-        who += f" with {', '.join(tags)}" * bool(tags)
-        layers = ", ".join(
-            f"layer {each}" if isinstance(each, int) else f"{each} layers" for each in self.layers
-        )
-        details, where = ", ".join(filter(None, [self.input, layers])), [*self.target, self.condition]
-        return f"{who} ({details})".removesuffix(" ()") + f" on {', '.join(filter(None, where))}" * any(where)
-
-
-class ContrastSpec(Table):
-    name: Name = Field(description="The claim, as it should be reported.")
-    a: Side = Field(description="The side that is expected to be higher.")
-    b: Side = Field(description="The other side.")
-    statistic: Literal["score", "depth"] = Field("score", description="The best score, or the mean depth.")
-    measure: Literal[Measure, EncodingMeasure] = Field("spearman", description="How models are scored.")
-    paired: bool | None = Field(None, description="Whether the targets' participants are the same people.")
-
-    @property
-    def is_encoding(self) -> bool:
-        return self.measure in get_args(EncodingMeasure)
-
-    @model_validator(mode="after")
-    def _two_sides(self) -> Self:
-        if self.a == self.b:
-            raise ValueError("`a` and `b` are the same")
-        return self
-
-
-def _varied_pooling(pooling: str) -> str:
-    return known_pooling(pooling, (*get_args(Pooling), *get_args(ParticipantPooling)))
-
-
-class RobustnessSpec(Table):
-    distance: Annotated[tuple[Distance, ...], OR_ONE] = Field((), description="Distances for RDMs.")
-    standardize: Annotated[tuple[bool, ...], OR_ONE] = Field((), description="Whether features are z-scored.")
-    pooling: Annotated[tuple[Annotated[str, AfterValidator(_varied_pooling)], ...], OR_ONE] = Field(
-        (), description="Poolings of tokens, of a picture's positions, or of participants."
-    )
-    measures: Annotated[tuple[Measure, ...], OR_ONE] = Field(
-        (), validation_alias=AliasChoices("measures", "measure"), description="Measures."
-    )
-
-    @model_validator(mode="after")
-    def _some_variants(self) -> Self:
-        count = 1
-        for _, choices in self:
-            count *= len(set(choices)) or 1
-        if not 1 < count <= MAX_VARIANTS:
-            raise ValueError(f"its lists give {count} variants, and from 2 to {MAX_VARIANTS} are needed")
-        return self

@@ -1,8 +1,10 @@
 """The kinds of values that a study file's keys take."""
 
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     AllowInfNan,
     BaseModel,
     BeforeValidator,
@@ -13,12 +15,9 @@ from pydantic import (
 )
 
 from alignbase.errors import listing
+from alignbase.measures import declared_measures, optional_measures
 
 Distance = Literal["cosine", "correlation", "euclidean"]
-Measure = Literal[
-    "spearman", "pearson", "tau-a", "rho-a", "cosine", "cka", "cka-debiased", "mutual-knn", "procrustes"
-]
-EncodingMeasure = Literal["encoding", "encoding-rsa"]
 Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$", max_length=200)]
 Fact = bool | int | float | str
 
@@ -27,6 +26,17 @@ def as_list(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
+def _one_of(known: Callable[[], Collection[str]]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in known():
+            raise ValueError(f"must be one of {listing(known(), 50)}, not {name!r}")
+        return name
+
+    return AfterValidator(check)
+
+
+MeasureName = Annotated[str, _one_of(declared_measures)]
+OptionalMeasure = Annotated[str, _one_of(optional_measures)]
 OR_ONE = BeforeValidator(as_list)
 OneOrMore = Annotated[tuple[Name, ...], OR_ONE]
 Files = Annotated[tuple[str, ...], OR_ONE]

@@ -1,34 +1,23 @@
 """The study file: what models are shown, what they are compared with, and how."""
 
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from alignbase.errors import listing
 from alignbase.ingest.study.audit_settings import AuditSettings
-from alignbase.ingest.study.claims import (
-    ContrastSpec,
-    ItemsSpec,
-    RobustnessSpec,
-    Side,
-)
-from alignbase.ingest.study.encoding_settings import EncodingSettings
-from alignbase.ingest.study.fields import (
-    OR_ONE,
-    Distance,
-    Measure,
-    Name,
-    Table,
-    check_names,
-    refuse,
-)
+from alignbase.ingest.study.claims import ItemsSpec, Predictor
+from alignbase.ingest.study.fields import OR_ONE, Distance, Name, OptionalMeasure, Table, check_names, refuse
+from alignbase.ingest.study.fold_settings import FoldSettings
 from alignbase.ingest.study.input_spec import InputSpec
 from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.crossnobis import WITH_NOISE, Dissimilarity, ResponseDistance
 from alignbase.labelled.items import MIN_ITEMS
-from alignbase.labelled.measures import EMBEDDING_MEASURES
+from alignbase.measures import declared_measures
+from alignbase.measures.measure import Measure
+
+_OF_AN_AUDIT = {"name", "description", "seed", "models", "inference", "audit"}
 
 
 class Inference(Table):
@@ -37,7 +26,7 @@ class Inference(Table):
     resample: Literal["items", "participants", "both"] | None = Field(
         None, description="What the bootstrap resamples."
     )
-    measures: Annotated[tuple[Measure, ...], OR_ONE] = Field(
+    measures: Annotated[tuple[OptionalMeasure, ...], OR_ONE] = Field(
         (), description="Measures to compute besides `spearman`."
     )
     neighbours: int = Field(10, ge=1, description="The k of `mutual-knn`.")
@@ -50,13 +39,21 @@ class Inference(Table):
             raise ValueError("one draw gives no interval. Give 2 or more, or 0 to skip intervals")
         return draws
 
+    def options(self, measure: Measure) -> dict[str, Any]:
+        """Return the keys that a measure takes."""
+        return {key: getattr(self, key) for key in measure.options}
+
     @property
     def min_items(self) -> int:
         """How many items every measure can be computed on."""
-        return max(MIN_ITEMS, self.neighbours + 2) if "mutual-knn" in self.measures else MIN_ITEMS
+        measures = (declared_measures()[name] for name in self.measures)
+        own = (measure.min_items(**self.options(measure)) for measure in measures if measure.min_items)
+        return max([MIN_ITEMS, *own])
 
 
 class StudySpec(Table):
+    """The keys that all analyses share. Each analysis adds its own `Section`."""
+
     name: Name = Field(description="A new run replaces what the views show under this name.")
     description: str | None = Field(None, description="Shown in the report.")
     seed: int = Field(0, ge=0, lt=2**32, description="The seed of every random draw.")
@@ -70,20 +67,41 @@ class StudySpec(Table):
     models: dict[Name, ModelSpec] = Field(min_length=1)
     targets: tuple[TargetSpec, ...] = ()
     inference: Inference = Inference()
-    contrasts: tuple[ContrastSpec, ...] = ()
-    robustness: RobustnessSpec | None = None
-    encoding: EncodingSettings | None = None
     audit: AuditSettings | None = None
 
-    def transform(self, arrays: ModelSpec | TargetSpec) -> tuple[ResponseDistance, bool]:
-        """Return the distance of a model's or a target's vectors, and whether they are z-scored first."""
-        if isinstance(arrays, ModelSpec) and arrays.columns:
-            return arrays.distance or "euclidean", bool(arrays.standardize)
-        standardize = self.standardize if arrays.standardize is None else arrays.standardize
-        return arrays.distance or self.distance, bool(standardize) and arrays.distance not in WITH_NOISE
+    @property
+    def fold_settings(self) -> FoldSettings | None:
+        """The section that asks for cross-validation, if there is one."""
+        return next((section for _, section in self if isinstance(section, FoldSettings)), None)
+
+    @property
+    def target_names(self) -> set[str]:
+        return {name for target in self.targets for name in target.names}
+
+    @property
+    def input_names(self) -> set[str]:
+        """The inputs, with those that precomputed models are said to have seen."""
+        precomputed = (model for model in self.models.values() if model.is_precomputed)
+        return {*self.inputs, *(name for model in precomputed for name in self.precomputed_inputs(model))}
+
+    @property
+    def computes_rdms(self) -> bool:
+        """Whether any RDM comes from vectors, so that a distance or z-scoring can change it."""
+        has_vectors = any(not model.rdms and not model.has_own_distance for model in self.models.values())
+        return has_vectors or any(target.responses for target in self.targets)
+
+    def distance_of(self, arrays: ModelSpec | TargetSpec) -> ResponseDistance:
+        """Return the distance between a model's or a target's vectors."""
+        return arrays.distance or ("euclidean" if _is_facts(arrays) else self.distance)
+
+    def is_standardized(self, arrays: ModelSpec | TargetSpec) -> bool:
+        """Whether a model's or a target's vectors are z-scored before their distances are taken."""
+        if arrays.standardize is not None or _is_facts(arrays):
+            return bool(arrays.standardize)
+        return bool(self.standardize) and arrays.distance not in WITH_NOISE
 
     def dissimilarity(self, target: TargetSpec) -> Dissimilarity:
-        distance = self.transform(target)[0]
+        distance = self.distance_of(target)
         noise = target.noise or ("shrinkage" if distance == "mahalanobis" else "identity")
         return Dissimilarity(distance, noise, target.noise_runs)
 
@@ -93,123 +111,72 @@ class StudySpec(Table):
             return model.inputs or ("items",)
         return model.inputs or tuple(self.inputs) or ("precomputed",)
 
+    def check_predictors(self, key: str, target: TargetSpec, predictors: list[Predictor]) -> None:
+        """Raise ValueError unless each of a target's controls or bands names a model, or another target."""
+        where = f"the `{key}` of target {target.name!r}"
+        triplets = {other.name for other in self.targets if other.triplets}
+        for predictor in predictors:
+            may_be_itself = target.has_regions or predictor.condition
+            others = self.target_names if may_be_itself else self.target_names - {target.name}
+            for name, known in (
+                (predictor.name, {*self.models, *others}),
+                (predictor.model, set(self.models)),
+                (predictor.target, others),
+                (predictor.input, self.input_names),
+            ):
+                check_names(where, filter(None, [name]), known)
+            if predictor.name not in self.models and (predictor.target or predictor.name) in triplets:
+                raise ValueError(f"{where}: {str(predictor)!r} has `triplets`, which give no distances")
+
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         if self.audit is not None:
-            unused = {"inputs", "targets", "distance", "shared_items", "standardize", "items", "contrasts"}
-            refuse(self, unused | {"robustness", "encoding"}, "a study with an `[audit]`")
+            refuse(self, self.model_fields_set - _OF_AN_AUDIT, "a study with an `[audit]`")
             for name, model in self.models.items():
                 _check_audit_model(name, model, self.audit)
             return self
-        for model in self.models.values():
-            refuse(model, {"text_embeddings"}, "a study without an `[audit]`")
-        inputs, read = set(self.inputs), {x for each in self.targets if not each.model for x in each.names}
-        for name, shown in self.inputs.items():
-            check_names(f"the `target` of input {name!r}", filter(None, [shown.target]), read)
+        self._check_models()
+        self._check_targets()
+        if not self.computes_rdms:
+            refuse(
+                self,
+                {"distance", "standardize"},
+                "a study whose RDMs are ready-made, or have a distance of their own",
+            )
+        uses_facts = any(model.columns for model in self.models.values())
+        if not self.items and (uses_facts or any(set(target.subset) - {"item"} for target in self.targets)):
+            raise ValueError("`columns` and `subset` need a table of facts: add `[items]` with its `file`")
+        return self
+
+    def _check_models(self) -> None:
         for name, model in self.models.items():
+            refuse(model, {"text_embeddings"}, "a study without an `[audit]`")
             if not model.is_precomputed:
                 if not self.inputs:
                     raise ValueError(f"model {name!r} has nothing to read: add an `[inputs.NAME]` table")
                 check_names(f"the `inputs` of model {name!r}", model.inputs or (), set(self.inputs))
             elif model.inputs is None and len(self.inputs) > 1 and not model.columns:
                 raise ValueError(f"say with `inputs` which input the files of model {name!r} stand for")
-            else:
-                inputs |= set(self.precomputed_inputs(model))
-            if model.counterpart:
-                check_names(f"the `counterpart` of {name!r}", [model.counterpart], set(self.models) - {name})
+
+    def _check_targets(self) -> None:
+        from_files = {name for target in self.targets if not target.model for name in target.names}
+        for name, shown in self.inputs.items():
+            check_names(f"the `target` of input {name!r}", filter(None, [shown.target]), from_files)
         for target in self.targets:
-            named = [*(target.inputs or ()), *([target.input] if target.input else [])]
-            check_names(f"the inputs of target {target.name!r}", named, inputs)
-            if target.model:
-                check_names(f"the `model` of target {target.name!r}", [target.model], set(self.models))
-        has_vectors = {name for name, model in self.models.items() if not model.rdms}
-        if not has_vectors or not any(t.responses or t.model in has_vectors for t in self.targets):
-            varied = self.robustness.measures if self.robustness else ()
-            asked = {*self.inference.measures, *varied, *(each.measure for each in self.contrasts)}
-            for measure in sorted(asked.intersection(EMBEDDING_MEASURES)):
-                raise ValueError(
-                    f"{measure} compares embeddings or responses, not ready-made RDMs, "
-                    "and this study has no such pair"
-                )
-        for (name, *_), count in Counter((t.name, t.condition, t.input) for t in self.targets).items():
+            named = filter(None, [*(target.inputs or ()), target.input])
+            check_names(f"the inputs of target {target.name!r}", named, self.input_names)
+            check_names(
+                f"the `model` of target {target.name!r}", filter(None, [target.model]), set(self.models)
+            )
+        labels = Counter((target.name, target.condition, target.input) for target in self.targets)
+        for (name, *_), count in labels.items():
             if count > 1:
                 raise ValueError(f"two targets are called {name!r}; give each its own `name` or `condition`")
-        self._check_claims(inputs)
-        self._check_encoding(has_vectors)
-        return self
 
-    def _check_encoding(self, has_vectors: set[str]) -> None:
-        for contrast in (each for each in self.contrasts if each.is_encoding):
-            if not self.encoding:
-                raise ValueError(f"contrast {contrast.name!r} needs encoding models: add `[encoding]`")
-            for side in (contrast.a, contrast.b):
-                named = [each for each in self.targets if {*each.names} & {*side.target} or not side.target]
-                if not (all(each.responses for each in named) and has_vectors.issuperset(self.tagged(side))):
-                    raise ValueError(f"contrast {contrast.name!r}: {side} has RDMs, which cannot be encoded")
-        if not self.encoding:
-            return
-        if not (has_vectors and any(target.responses for target in self.targets)):
-            raise ValueError("`[encoding]` needs a target with `responses` and a model that is not `rdms`")
-        if self.encoding.columns and not self.items:
-            raise ValueError(
-                f"`[encoding]` names the column {self.encoding.columns[0]!r}: add `[items]` with its `file`"
-            )
 
-    def _check_claims(self, inputs: set[str]) -> None:
-        models, targets = set(self.models), {name for target in self.targets for name in target.names}
-        choices = {target.name for target in self.targets if target.triplets}
-        predictors = (x for t in self.targets for group in (*t.controls, *t.partition) for x in group)
-        used = {str(x.target or x.name) for x in predictors if x.name not in models}
-        used |= {x for each in self.contrasts for side in (each.a, each.b) for x in side.target or targets}
-        if unfit := sorted(choices & used):
-            raise ValueError(
-                f"the target {unfit[0]!r} has `triplets`, so it is in no contrast and no control"
-            )
-        uses_facts = any(model.columns for model in self.models.values())
-        if not self.items and (uses_facts or any(set(target.subset) - {"item"} for target in self.targets)):
-            raise ValueError("`columns` and `subset` need a table of facts: add `[items]` with its `file`")
-        for target in self.targets:
-            banded = self.encoding.banded if self.encoding and target.responses else ()
-            where = f"the `controls`{', `banded`' * bool(banded)} or `partition` of target {target.name!r}"
-            for each in (each for group in (*target.controls, *target.partition, *banded) for each in group):
-                others = (
-                    targets - ({target.name} if not target.has_regions else set())
-                    if not each.condition
-                    else targets
-                )
-                for name, known in (
-                    (each.name, models | others),
-                    (each.model, models),
-                    (each.target, others),
-                    (each.input, inputs),
-                ):
-                    check_names(where, filter(None, [name]), known)
-        for name, count in Counter(contrast.name for contrast in self.contrasts).items():
-            if count > 1:
-                raise ValueError(f"two contrasts are called {name!r}")
-        for contrast in self.contrasts:
-            for side in (contrast.a, contrast.b):
-                where = f"contrast {contrast.name!r}"
-                for names, known in (
-                    (side.model, models),
-                    (side.target, targets),
-                    (filter(None, [side.input]), inputs),
-                ):
-                    check_names(where, names, known)
-                if not side.target and len(targets) != 1:
-                    raise ValueError(
-                        f"{where}: each side needs a `target`, one of {listing(sorted(targets))}"
-                    )
-                if not self.tagged(side):
-                    raise ValueError(f"{where}: no model has the tags of {str(side)!r}")
-
-    def tagged(self, side: Side) -> list[str]:
-        """List the models that a side of a contrast names, and that have its tags."""
-        return [
-            name
-            for name in dict.fromkeys(side.model or self.models)
-            if all(self.models[name].tags.get(tag) in values for tag, values in side.tags.items())
-        ]
+def _is_facts(arrays: ModelSpec | TargetSpec) -> bool:
+    """Whether it is a model of `[items]` columns, which the study's distance and z-scoring do not reach."""
+    return isinstance(arrays, ModelSpec) and bool(arrays.columns)
 
 
 def _check_audit_model(name: str, model: ModelSpec, audit: AuditSettings) -> None:

@@ -3,34 +3,22 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError, create_model
 
 from alignbase.errors import InputError, listing
 from alignbase.hashing import hash_tables
-from alignbase.ingest.study.audit_settings import AuditSettings
-from alignbase.ingest.study.claims import (
-    ContrastSpec,
-    ItemsSpec,
-    Predictor,
-    RobustnessSpec,
-    Side,
-)
-from alignbase.ingest.study.encoding_settings import EncodingSettings
-from alignbase.ingest.study.input_spec import InputSpec
-from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.python_models import split_objects
-from alignbase.ingest.study.spec import Inference, StudySpec
+from alignbase.ingest.study.sections import Section
+from alignbase.ingest.study.spec import StudySpec
 from alignbase.ingest.study.sweeps import expand_sweeps
-from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.studies import built_in_studies
 
 MAX_STUDY_BYTES = 10_000_000
-_BY_NAME = ("models", "inputs")
 _PATH_KEYS = {
     *("file", "rdms", "embeddings", "text_embeddings", "responses", "items", "meshes", "views", "vocabulary"),
     *("trials", "mask", "atlas", "atlas_labels"),
@@ -71,10 +59,14 @@ def without_folders(settings: Any, key: str = "") -> Any:
 
 def read_study(
     name_or_path: str | Path,
-    sections: Mapping[str, type[BaseModel]] | None = None,
+    sections: Sequence[Section[Any]] = (),
+    checks: Sequence[Callable[[StudySpec], None]] = (),
     models: Mapping[str, Any] | None = None,
 ) -> Study:
-    """Read a study file, or the built-in study of that name. It may have further `sections` and `models`."""
+    """Read a study file, or the built-in study of that name.
+
+    `sections` and `checks` are the analyses'. `models` are those that were given in Python.
+    """
     path = Path(name_or_path).expanduser()
     if not path.is_file():
         studies = built_in_studies()
@@ -98,46 +90,52 @@ def read_study(
         for name, given in (models or {}).items():
             own[name], objects[name] = split_objects(name, given)
         tables["models"] = expand_sweeps(own, path.absolute().parent)
-    fields: dict[str, Any] = {name: (section | None, None) for name, section in (sections or {}).items()}
-    spec = create_model("StudySpec", __base__=StudySpec, **fields)
+    keys = study_keys(sections)
     try:
-        return Study(spec.model_validate(tables), path.absolute(), sha256, objects)
+        spec = keys.model_validate(tables)
+        for check in checks:
+            check(spec)
     except ValidationError as error:
-        known: dict[str, Any] = {**SECTIONS, "": spec, **(sections or {})}
-        problems = "".join(f"\n  {_describe(problem, known)}" for problem in error.errors())
+        problems = "".join(f"\n  {_describe(problem, keys)}" for problem in error.errors())
         raise InputError(f"{path} cannot be used:{problems}") from error
+    except ValueError as error:
+        raise InputError(f"{path} cannot be used:\n  {error}.") from error
+    return Study(spec, path.absolute(), sha256, objects)
 
 
-SECTIONS: dict[str, type[BaseModel]] = {
-    "": StudySpec,
-    "inputs": InputSpec,
-    "models": ModelSpec,
-    "targets": TargetSpec,
-    "inference": Inference,
-    "audit": AuditSettings,
-    "items": ItemsSpec,
-    "contrasts": ContrastSpec,
-    "a": Side,
-    "b": Side,
-    "controls": Predictor,
-    "partition": Predictor,
-    "robustness": RobustnessSpec,
-    "encoding": EncodingSettings,
-    "banded": Predictor,
-}
+def study_keys(sections: Sequence[Section[Any]]) -> type[StudySpec]:
+    """Return the model of a study file that may have these sections."""
+    fields: dict[str, Any] = {section.name: (section.annotation, section.default) for section in sections}
+    return create_model("StudySpec", __base__=StudySpec, **fields)
 
 
-def _describe(problem: Any, sections: Mapping[str, type[BaseModel]]) -> str:
+def tables_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    """Yield the kinds of table that a key's value can hold."""
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from tables_in(inner)
+
+
+def _table_at(table: type[BaseModel], steps: Sequence[Any]) -> type[BaseModel]:
+    """Follow a path of keys, which may hold places in lists and names of models, to the table at its end."""
+    remaining = iter(steps)
+    for step in remaining:
+        if field := table.model_fields.get(step):
+            if get_origin(field.annotation) is dict:
+                next(remaining, None)
+            table = next(tables_in(field.annotation), table)
+    return table
+
+
+def _describe(problem: Any, keys: type[StudySpec]) -> str:
     steps = [str(step + 1) if isinstance(step, int) else step for step in problem["loc"]]
     where = ".".join(steps)
     if problem["type"] == "extra_forbidden":
-        inner = next(
-            (step for step in steps[-2:0:-1] if step in sections and steps[0] not in _BY_NAME), steps[0]
-        )
-        known = list(sections.get(inner if len(steps) > 1 else "", StudySpec).model_fields)
+        known = list(_table_at(keys, steps[:-1]).model_fields)
         if close := difflib.get_close_matches(steps[-1].lower(), known, n=1):
             return f"{where}: unknown key. Did you mean `{close[0]}`?"
-        if len(steps) > 1 and steps[-1] in StudySpec.model_fields:
+        if len(steps) > 1 and steps[-1] in keys.model_fields:
             return f"{where}: unknown key here. Move it to the top of the file, above every [table]."
         return f"{where}: unknown key. The keys are {', '.join(known)}."
     if problem["type"] == "missing":
@@ -146,6 +144,6 @@ def _describe(problem: Any, sections: Mapping[str, type[BaseModel]]) -> str:
         return f"{where}: a name is one line of text, not {problem['input']!r}."
     if problem["type"] == "value_error":
         return ": ".join(filter(None, [where, str(problem["ctx"]["error"])])) + "."
-    if steps in (["targets"], ["contrasts"]):
+    if len(steps) == 1 and problem["type"] == "tuple_type":
         return f"{where}: write each one as [[{where}]], with double brackets, and a `name` key."
     return f"{where}: {problem['msg']}, not {problem['input']!r}."

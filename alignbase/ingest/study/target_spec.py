@@ -95,7 +95,6 @@ class TargetSpec(ArrayFiles, RecordingSettings):
                 "standardize",
                 "pooling",
                 "allow_identical",
-                "controls",
                 "partition",
             }
             refuse(self, unused, "`triplets`")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from alignbase.measures import measure_label
 from alignbase.queries.records import grouped
-from alignbase.queries.wording import MEASURE_NAMES
 from alignbase.report.prose import count, every, score, three_p
 from alignbase.report.run import Run
 
@@ -15,7 +15,7 @@ def findings(run: Run) -> Iterator[str]:
         if row["reason"]:
             yield f"The contrast “{row['name']}” has no result: {row['reason']}."
             continue
-        what = "the mean depth" if row["statistic"] == "depth" else MEASURE_NAMES[row["measure"]]
+        what = "the mean depth" if row["statistic"] == "depth" else measure_label(row["measure"])
         values = (
             f"{what} is {score(row['value_a'])} for {row['a']} and {score(row['value_b'])} for {row['b']}"
         )
@@ -56,5 +56,5 @@ def methods(run: Run) -> Iterator[str]:
     if any(row["statistic"] == "depth" for row in rows):
         yield (
             "A model's mean depth runs from 0 for its first layer to 1 for its last, with the layers' "
-            "positive scores as weights."
+            "scores above chance as weights."
         )

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from alignbase.measures import declared_measures
+from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import p_statement, series, signed
 from alignbase.report.prose import (
@@ -23,7 +25,6 @@ _NOISE = {
     "diagonal": "diagonal noise covariance",
     "shrinkage": "noise covariance with shrinkage [@schafer2005]",
 }
-_SCORES = {"spearman": "ρ", "encoding": "the held-out r"}
 
 
 def _test(run: Run, row: Record, over: str) -> str:
@@ -61,14 +62,14 @@ def findings(run: Run) -> Iterator[str]:
         top = (tied := highest(rows, "score"))[0]
         text = (
             f"Over time on {_given(top)}, {model_name(top, peaks)} has the highest peak: "
-            f"{_SCORES[top['measure']]} = {score(top['score'])} at time {top['time']:g} in layer "
+            f"{_score_name(top)} = {score(top['score'])} at time {top['time']:g} in layer "
             f"{top['layer']}{_test(run, top, 'time')}."
         )
         if top["time_low"] is not None:
             text += f" The 95% interval of that time is {top['time_low']:g} to {top['time_high']:g}."
         yield text + tied_with(tied, peaks)
     for rows in grouped(run.read("time_comparisons"), "condition", "target", "measure").values():
-        yield f"On {target_name(rows[0])}, by {_SCORES[rows[0]['measure']]}, {_leads(rows, peaks)}."
+        yield f"On {target_name(rows[0])}, by {_score_name(rows[0])}, {_leads(rows, peaks)}."
 
 
 def _leads(comparisons: list[Record], among: list[Record]) -> str:
@@ -153,3 +154,8 @@ def _reading(own: Record) -> Iterator[str]:
         yield f"Each {own['decimate']} successive time points of {name} were averaged."
     if own.get("resample_masks"):
         yield f"The masks or atlases of {name} were moved to the responses' grid by nearest neighbours."
+
+
+def _score_name(row: Record) -> str:
+    measure = declared_measures()[row["measure"]]
+    return "ρ" if measure is PRIMARY else measure.description

@@ -4,5 +4,7 @@ SELECT
     max(n_layers) AS expected,
     count(*) FILTER ((score IS NULL) <> (reason IS NULL)) AS found
 FROM controlled_layers
-LEFT JOIN (FROM pairings WHERE measure = 'spearman') USING (run_id, model, input, condition, target)
+LEFT JOIN (
+    SELECT run_id, model, input, condition, target, max(n_layers) AS n_layers FROM pairings GROUP BY ALL
+) USING (run_id, model, input, condition, target)
 GROUP BY ALL

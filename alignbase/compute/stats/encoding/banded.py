@@ -3,28 +3,29 @@
 The kernels to be tried are weighted sums of the bands' own, as in himalaya's random search.
 """
 
+import math
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from alignbase.compute.stats.controls import predictors
 from alignbase.compute.stats.encoding.blocks import Fitting
-from alignbase.compute.stats.encoding.contributions import NOTHING_VARIES, Contributions
-from alignbase.compute.stats.encoding.cross_validation import HeldOut, cross_validate
+from alignbase.compute.stats.encoding.cross_validation import cross_validate
+from alignbase.compute.stats.encoding.held_out import NOTHING_VARIES
 from alignbase.compute.stats.encoding.mixture import RidgeMixture
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath, Spectrum
-from alignbase.compute.stats.frames import to_frame
-from alignbase.compute.stats.intervals import without_luck
-from alignbase.compute.stats.parallel import Advance, no_progress
-from alignbase.compute.stats.resampling import Resampling
+from alignbase.compute.stats.encoding.totals import HeldOut
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.influence import LinearScores
+from alignbase.compute.stats.inference.selection_bias import p_beyond_controls
+from alignbase.compute.stats.numerics.frames import to_frame
+from alignbase.compute.stats.numerics.parallel import Advance, no_progress
+from alignbase.compute.stats.rsa.controls import predictors
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.distances import SAME_DISTANCE
-from alignbase.labelled.folds import Folds
 from alignbase.labelled.trials import item_means
 
 Band = Sequence[Features]
@@ -39,7 +40,7 @@ def band(arrays: Embeddings | RDMs, standardize: bool = False) -> Band:
     Parameters
     ----------
     arrays : Embeddings or RDMs
-        From an RDM, items are placed so that their squared distances are the RDM's, as far as any can be.
+        An RDM becomes features by classical multidimensional scaling, with its values as squared distances.
     standardize : bool
         Whether each fold z-scores the embeddings.
 
@@ -69,7 +70,7 @@ def band_weights(count: int) -> np.ndarray:
 
 
 class BandKernel:
-    """The mean of a band's kernels, each with a trace of 1. It is kept for a fold, since designs share it."""
+    """The mean of a band's kernels, each with a trace of 1. It is kept for a fold's regressions."""
 
     def __init__(self, layers: Band) -> None:
         self._layers, self._lock = layers, threading.Lock()
@@ -78,40 +79,45 @@ class BandKernel:
     def __call__(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         with self._lock:
             if not np.array_equal(test, self._test):
-                kernels = (each.kernel(train, test) for each in self._layers)
+                kernels = (layer.kernel(train, test) for layer in self._layers)
                 total = sum((kernel / (np.trace(kernel) or 1) for kernel in kernels), np.zeros(1))
                 self._test, self._kernel = test, total / len(self._layers)
             return self._kernel
 
 
-def _mixture(
-    bands: Sequence[Band | BandKernel],
-    weights: np.ndarray,
-    sample: np.ndarray,
-    train: np.ndarray,
-    test: np.ndarray,
-    fitting: Fitting,
-) -> RidgeMixture:
-    weights = weights[weights.any(axis=1)]
-    distinct = np.unique((weights / weights.sum(axis=1, keepdims=True)).round(12), axis=0)
-    kernels = np.array([(x if isinstance(x, BandKernel) else BandKernel(x))(train, test) for x in bands])
-    spectra = (Spectrum.of_kernel(np.tensordot(each, kernels, 1)) for each in distinct)
-    paths = [RidgePath(each, fitting.folds.group[train], (), fitting.device) for each in spectra]
-    return RidgeMixture(paths, sample[train], fitting.device)
+@dataclass(frozen=True, eq=False)
+class BandedModel:
+    """Some bands, and the candidate `weights` of their kernels, shape (n_candidates, n_bands)."""
+
+    bands: Sequence[Band | BandKernel]
+    weights: np.ndarray
+
+    def without(self, position: int) -> "BandedModel":
+        others = [*self.bands[:position], *self.bands[position + 1 :]]
+        return BandedModel(others, np.delete(self.weights, position, axis=1))
+
+    def learn(
+        self, sample: np.ndarray, train: np.ndarray, test: np.ndarray, fitting: Fitting
+    ) -> RidgeMixture:
+        """Make one fold's regression. `sample` has the responses of some channels, for the prior."""
+        weights = self.weights[self.weights.any(axis=1)]
+        distinct = np.unique((weights / weights.sum(axis=1, keepdims=True)).round(12), axis=0)
+        bands = [band if isinstance(band, BandKernel) else BandKernel(band) for band in self.bands]
+        kernels = np.array([band(train, test) for band in bands])
+        spectra = (Spectrum.of_kernel(np.tensordot(candidate, kernels, 1)) for candidate in distinct)
+        paths = [RidgePath(spectrum, fitting.folds.group[train], (), fitting.device) for spectrum in spectra]
+        return RidgeMixture(paths, sample[train], fitting.device)
 
 
 def fit_bands(
-    designs: Sequence[tuple[Sequence[Band | BandKernel], np.ndarray]],
-    target: Embeddings,
-    fitting: Fitting,
-    advance: Advance = no_progress,
+    models: Sequence[BandedModel], target: Embeddings, fitting: Fitting, advance: Advance = no_progress
 ) -> HeldOut:
-    """Call `cross_validate` on designs of bands and their weights. The penalties are always fitted."""
+    """Call `cross_validate` with a regression for each model. The penalties are always fitted."""
     responses = [item_means(array, target.items) for array in target.arrays]
-    step = -(-sum(each.shape[1] for each in responses) // SAMPLED_CHANNELS)
-    sample = np.hstack([each[:, ::step] for each in responses])
-    fits, most = [partial(_mixture, *design, sample) for design in designs], max(len(x[1]) for x in designs)
-    return cross_validate(fits, responses, fitting, advance, most)
+    step = math.ceil(sum(person.shape[1] for person in responses) / SAMPLED_CHANNELS)
+    sample = np.hstack([person[:, ::step] for person in responses])
+    learners = [partial(model.learn, sample) for model in models]
+    return cross_validate(learners, responses, fitting, advance, max(len(model.weights) for model in models))
 
 
 def beyond_controls(
@@ -119,7 +125,7 @@ def beyond_controls(
     controls: Sequence[Band],
     target: Embeddings,
     fitting: Fitting,
-    resampling: Resampling,
+    design: Design,
     advance: Advance = no_progress,
 ) -> pl.DataFrame:
     """Compute the held-out R² that each layer adds to the controls, and test it against 0, one-sided.
@@ -134,30 +140,32 @@ def beyond_controls(
         Each participant's responses, shape (n_items or n_trials, n_channels).
     fitting : Fitting
         The folds and the device.
-    resampling : Resampling
-        The bootstrap's settings.
+    design : Design
+        The target's `Design.for_held_out`, which deals the draws.
     advance : callable
         Called with each share of the work as it is finished. The shares add up to 1.
 
     Returns
     -------
     DataFrame
-        Rows of the table `controlled_fits`. The best layer has a `p_best` without the luck of its pick.
+        Rows of the table `controlled_fits`. The best layer has a `p_best` without selection bias.
     """
     numbers = np.arange(len(layers)) + 1
     if not all(controls):
         return to_frame(layer=numbers, reason=_MISSING_PAIRS)
-    weights, held = band_weights(1 + len(controls)), list(map(BandKernel, controls))
-    designs: list[Any] = [(held, weights[:, 1:]), *(([[layer], *held], weights) for layer in layers)]
-    r2 = _gains(fit_bands(designs, target, fitting, advance).r2, target, fitting.folds)
-    return _unique_rows(r2, slice(1, None), slice(1), resampling).with_columns(layer=numbers)
+    weights = band_weights(1 + len(controls))
+    held = list(map(BandKernel, controls))
+    with_layers = [BandedModel([[layer], *held], weights) for layer in layers]
+    r2 = _gains([with_layers[0].without(0), *with_layers], target, fitting, advance)
+    rows = _unique_rows(r2.of_layers(slice(1, None)), r2.of_layers(slice(1)), design)
+    return rows.with_columns(layer=numbers)
 
 
 def unique_to_each(
     bands: Sequence[Band],
     target: Embeddings,
     fitting: Fitting,
-    resampling: Resampling,
+    design: Design,
     advance: Advance = no_progress,
 ) -> pl.DataFrame:
     """Compute the held-out R² that is lost without each band, and test it against 0, one-sided.
@@ -166,7 +174,7 @@ def unique_to_each(
     ----------
     bands : sequence of sequence of Features
         A `band` for each model.
-    target, fitting, resampling, advance
+    target, fitting, design, advance
         As for `beyond_controls`.
 
     Returns
@@ -177,39 +185,46 @@ def unique_to_each(
     positions = np.arange(len(bands)) + 1
     if not all(bands):
         return to_frame(position=positions, reason=_MISSING_PAIRS)
-    weights, each = band_weights(len(bands)), list(map(BandKernel, bands))
-    without = [([*each[:at], *each[at + 1 :]], np.delete(weights, at, axis=1)) for at in range(len(bands))]
-    r2 = _gains(fit_bands([(each, weights), *without], target, fitting, advance).r2, target, fitting.folds)
-    rows = _unique_rows(r2, slice(1), slice(1, None), resampling)
+    whole = BandedModel(list(map(BandKernel, bands)), band_weights(len(bands)))
+    r2 = _gains([whole, *map(whole.without, range(len(bands)))], target, fitting, advance)
+    rows = _unique_rows(r2.of_layers(slice(1)), r2.of_layers(slice(1, None)), design)
     return rows.drop("p_best", strict=False).with_columns(position=positions)
 
 
-def _gains(r2: Contributions, target: Embeddings, folds: Folds) -> Contributions:
-    """Take off the R² of predicting the training mean. It is below 0, so a part could exceed the whole."""
+def _gains(
+    models: Sequence[BandedModel], target: Embeddings, fitting: Fitting, advance: Advance
+) -> LinearScores:
+    """Return each model's R² less that of predicting the training mean.
+
+    That is below 0, so without this a part could exceed the whole.
+    """
+    folds = fitting.folds
     floors = []
-    for means in (item_means(array, target.items) for array in target.arrays):
-        misses, varies = np.zeros(means.shape[1]), np.zeros(means.shape[1], dtype=bool)
+    for array in target.arrays:
+        means = item_means(array, target.items)
+        misses = np.zeros(means.shape[1])
+        ever_varies = np.zeros(means.shape[1], dtype=bool)
         for train, test in map(folds.rows, range(len(folds))):
-            mean, spread = (
-                means[test].mean(axis=0, dtype=np.float64),
-                means[test].std(axis=0, dtype=np.float64),
-            )
-            varies |= (own := spread > SAME_DISTANCE * np.abs(mean))
-            misses[own] += np.square((mean - means[train].mean(axis=0, dtype=np.float64))[own] / spread[own])
-        floors.append(-misses.sum() / max(varies.sum(), 1) / len(folds))
+            mean = means[test].mean(axis=0, dtype=np.float64)
+            spread = means[test].std(axis=0, dtype=np.float64)
+            varies = spread > SAME_DISTANCE * np.abs(mean)
+            ever_varies |= varies
+            offset = mean - means[train].mean(axis=0, dtype=np.float64)
+            misses[varies] += np.square(offset[varies] / spread[varies])
+        floors.append(-misses.sum() / max(ever_varies.sum(), 1) / len(folds))
+    r2 = fit_bands(models, target, fitting, advance).r2.linear
     return replace(r2, scores=r2.scores - np.array(floors)[:, None])
 
 
-def _unique_rows(r2: Contributions, whole: slice, reduced: slice, resampling: Resampling) -> pl.DataFrame:
-    scores, influence = (each[..., whole] - each[..., reduced] for each in (r2.scores, r2.influence))
-    values = scores.mean(axis=0)
-    totals = np.broadcast_to(r2.scores[:, whole].mean(axis=0), values.shape).copy()
-    if np.isnan(values).any():
+def _unique_rows(whole: LinearScores, reduced: LinearScores, design: Design) -> pl.DataFrame:
+    """Test what is lost in each reduced model. One of the two sides has a single model."""
+    unique = whole - reduced
+    totals = np.broadcast_to(whole.mean, unique.mean.shape).copy()
+    if np.isnan(unique.mean).any():
         return to_frame(total_r2=totals, reason=NOTHING_VARIES)
-    if not resampling.bootstrap:
-        return to_frame(unique_r2=values, total_r2=totals)
-    estimates, _ = replace(r2, scores=scores, influence=influence).draws(resampling)
-    p, (best,) = estimates.p_above(), without_luck(estimates).least_certain().p_above()
-    p_best = np.where(np.arange(len(p)) == estimates.best, np.maximum(p, best), np.nan)
+    if not design.n_draws:
+        return to_frame(unique_r2=unique.mean, total_r2=totals)
+    estimates = unique.estimates(design)
+    p, p_best = p_beyond_controls(estimates, estimates.best)
     low, high = estimates.interval()
-    return to_frame(unique_r2=values, total_r2=totals, ci_low=low, ci_high=high, p=p, p_best=p_best)
+    return to_frame(unique_r2=unique.mean, total_r2=totals, ci_low=low, ci_high=high, p=p, p_best=p_best)

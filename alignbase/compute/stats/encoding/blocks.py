@@ -1,7 +1,7 @@
-"""One fold on one block of channels: predictions from every design, and their scores."""
+"""One fold on one block of channels: predictions of every regression, and their scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -39,6 +39,30 @@ class Fitting:
 
 
 @dataclass(frozen=True, eq=False)
+class ChannelSums:
+    """What a fold gives each channel. Each array is of shape (n_regressions, n_channels).
+
+    Attributes
+    ----------
+    r, r2, log_penalty : ndarray
+    squared_terms : ndarray
+        The sum of the squares of the groups' terms in r.
+    weighted_terms : ndarray
+        The sum of those terms, each times its group's share of the items.
+    """
+
+    r: np.ndarray
+    r2: np.ndarray
+    log_penalty: np.ndarray
+    squared_terms: np.ndarray
+    weighted_terms: np.ndarray
+
+    @classmethod
+    def zeros(cls, n_regressions: int, n_channels: int) -> "ChannelSums":
+        return cls(*np.zeros((len(fields(cls)), n_regressions, n_channels)))
+
+
+@dataclass(frozen=True, eq=False)
 class BlockScores:
     """The result of `score_block`.
 
@@ -46,29 +70,30 @@ class BlockScores:
     ----------
     varies : ndarray of bool, shape (n_channels,)
         Whether a channel varies over the held-out items.
-    channels : ndarray, shape (5, n_designs, n_channels)
-        r, R² and the penalty's logarithm. Then, over the groups' terms in r, the sum of their squares and of
-        their products with the groups' shares of the items.
-    terms : ndarray, shape (2, n_test, n_designs)
+    channels : ChannelSums
+    r_terms, r2_terms : ndarray, shape (n_test, n_regressions)
         Each item's term in the sums of r and of R² over the channels.
-    errors : ndarray, shape (n_designs,)
+    expected_errors : ndarray, shape (n_regressions,)
         The squared error that the training items expect, summed over the z-scored channels.
-    products : ndarray, shape (1 + n_designs, n_test + 1, n_test + 1)
+    pattern_products : ndarray, shape (1 + n_regressions, n_test + 1, n_test + 1)
         For `rdm_scores`. Empty without a distance.
     """
 
     varies: np.ndarray
-    channels: np.ndarray
-    terms: np.ndarray
-    errors: np.ndarray
-    products: np.ndarray
+    channels: ChannelSums
+    r_terms: np.ndarray
+    r2_terms: np.ndarray
+    expected_errors: np.ndarray
+    pattern_products: np.ndarray
 
 
-def predictions(designs: Sequence[Regression], centred: np.ndarray, device: Device) -> Iterator[Prediction]:
+def predictions(
+    regressions: Sequence[Regression], centred: np.ndarray, device: Device
+) -> Iterator[Prediction]:
     """Predict the held-out items from the training items' centred responses, shape (n_train, n_channels)."""
     responses = device.put(np.ascontiguousarray(centred, dtype=np.float32))
     squares = (responses * responses).sum(0)
-    return (each.predict(responses, squares) for each in designs)
+    return (regression.predict(responses, squares) for regression in regressions)
 
 
 def _unit(values: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +106,7 @@ def _unit(values: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def score_block(
-    designs: Sequence[Regression],
+    regressions: Sequence[Regression],
     train: np.ndarray,
     test: np.ndarray,
     fitting: Fitting,
@@ -91,8 +116,8 @@ def score_block(
 
     Parameters
     ----------
-    designs : sequence of Regression
-        What each design has learnt in this fold.
+    regressions : sequence of Regression
+        What has been learnt from each set of features in this fold.
     train, test : ndarray of int
         The fold's rows.
     fitting : Fitting
@@ -103,44 +128,58 @@ def score_block(
     BlockScores
     """
     # Each channel is scaled to the training items, since volts and raw scanner units both strain float32.
-    fitted, measured = responses[train].astype(np.float64), responses[test].astype(np.float64)
+    fitted = responses[train].astype(np.float64)
+    measured = responses[test].astype(np.float64)
     mean = fitted.mean(axis=0)
     fitted -= mean
     spread = np.sqrt(np.einsum("ij,ij->j", fitted, fitted) / len(train))
-    if (is_flat := spread <= SAME_DISTANCE * np.abs(mean)).any():
-        fitted[:, is_flat], spread[is_flat] = 0, np.abs(measured[:, is_flat]).max(axis=0) + 1e-30
+    is_flat = spread <= SAME_DISTANCE * np.abs(mean)
+    if is_flat.any():
+        fitted[:, is_flat] = 0
+        spread[is_flat] = np.abs(measured[:, is_flat]).max(axis=0) + 1e-30
     held_out = (measured - mean) / spread
-    unit, inverse = _unit(held_out, SAME_DISTANCE * np.abs(measured.mean(axis=0)) / spread)
-    held_out, unit_squares = held_out.astype(np.float32), np.square(unit)
-    names, groups = np.unique(fitting.folds.group[test], return_inverse=True)
-    members = np.eye(len(names), dtype=np.float32)[groups].T if len(names) < len(test) else None
+    measured_units, inverse_length = _unit(held_out, SAME_DISTANCE * np.abs(measured.mean(axis=0)) / spread)
+    measured_squares = np.square(measured_units)
+    varies = inverse_length > 0
+    held_out = held_out.astype(np.float32)
+    group_numbers, groups = np.unique(fitting.folds.group[test], return_inverse=True)
+    has_groups = len(group_numbers) < len(test)
+    membership = np.eye(len(group_numbers), dtype=np.float32)[groups].T if has_groups else None
 
     def pattern_products(values: np.ndarray) -> list[np.ndarray]:
         if not fitting.distance:
             return []
         return [products(values * ~is_flat if fitting.standardize else values * spread + mean)]
 
-    channels, terms = np.empty((5, len(designs), len(mean))), np.empty((2, len(test), len(designs)))
-    expected, sums = np.empty(len(designs)), pattern_products(held_out)
-    for design, fit in enumerate(predictions(designs, fitted / spread, fitting.device)):
-        predicted, expected[design] = fit.values, fit.errors.sum(dtype=np.float64)
-        other, _ = _unit(predicted, SAME_VECTOR * np.abs(predicted[0]) + _NO_PREDICTION)
-        agreement, errors = unit * other, np.square((held_out - predicted) * inverse)
-        r, unexplained = agreement.sum(axis=0), errors.sum(axis=0)
+    channels = ChannelSums.zeros(len(regressions), len(mean))
+    r_terms = np.empty((len(test), len(regressions)))
+    r2_terms = np.empty((len(test), len(regressions)))
+    expected_errors = np.empty(len(regressions))
+    all_products = pattern_products(held_out)
+    for number, fit in enumerate(predictions(regressions, fitted / spread, fitting.device)):
+        predicted_units, _ = _unit(fit.values, SAME_VECTOR * np.abs(fit.values[0]) + _NO_PREDICTION)
+        agreement = measured_units * predicted_units
+        errors = np.square((held_out - fit.values) * inverse_length)
+        by_group = agreement if membership is None else membership @ agreement
+        channels.r[number] = agreement.sum(axis=0).clip(-1, 1)
+        channels.r2[number] = varies - errors.sum(axis=0)
+        channels.log_penalty[number] = np.log(fit.penalties)
+        channels.squared_terms[number] = np.einsum("ij,ij->j", by_group, by_group)
+        channels.weighted_terms[number] = np.bincount(groups) @ by_group / len(test)
+
         # An extreme item adds to a score's numerator and to its denominator alike. The second part sums to 0
         # over the items. It is weighed by the fit that the training items expect, since the fold's own
         # score would take away variance by chance.
-        unfitted = np.where(inverse > 0, np.minimum(fit.errors / len(train), 1), 1)
-        of_r, of_r2 = (unit_squares + np.square(other)) @ np.sqrt(1 - unfitted) / 2, unit_squares @ unfitted
-        terms[0, :, design] = agreement.sum(axis=1) - (of_r - of_r.mean())
-        terms[1, :, design] = (
-            np.count_nonzero(inverse) / len(test) - errors.sum(axis=1) + of_r2 - of_r2.mean()
+        unexplained = np.where(varies, np.minimum(fit.errors / len(train), 1), 1)
+        r_denominators = (measured_squares + np.square(predicted_units)) @ np.sqrt(1 - unexplained) / 2
+        r2_denominators = measured_squares @ unexplained
+        r_terms[:, number] = agreement.sum(axis=1) - (r_denominators - r_denominators.mean())
+        r2_terms[:, number] = (
+            np.count_nonzero(varies) / len(test)
+            - errors.sum(axis=1)
+            + r2_denominators
+            - r2_denominators.mean()
         )
-        by_group = agreement if members is None else members @ agreement
-        channels[:3, design] = r.clip(-1, 1), (inverse > 0) - unexplained, np.log(fit.penalties)
-        channels[3:, design] = (
-            np.einsum("ij,ij->j", by_group, by_group),
-            np.bincount(groups) @ by_group / len(test),
-        )
-        sums += pattern_products(predicted)
-    return BlockScores(inverse > 0, channels, terms, expected, np.array(sums))
+        expected_errors[number] = fit.errors.sum(dtype=np.float64)
+        all_products += pattern_products(fit.values)
+    return BlockScores(varies, channels, r_terms, r2_terms, expected_errors, np.array(all_products))

@@ -9,12 +9,13 @@ import xarray as xr
 from scipy.stats import false_discovery_control
 
 from alignbase.compute.stats.encoding.blocks import Fitting
-from alignbase.compute.stats.encoding.cross_validation import HeldOut, cross_validate
+from alignbase.compute.stats.encoding.cross_validation import cross_validate
 from alignbase.compute.stats.encoding.repeats import channel_ceilings
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath, Spectrum
-from alignbase.compute.stats.frames import Frames, to_frame
-from alignbase.compute.stats.intervals import ALPHA
-from alignbase.compute.stats.parallel import Advance, no_progress
+from alignbase.compute.stats.encoding.totals import ChannelScores, HeldOut
+from alignbase.compute.stats.inference.estimates import ALPHA
+from alignbase.compute.stats.numerics.frames import Frames, to_frame
+from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.trials import item_means
 
@@ -30,8 +31,8 @@ def fit_layers(
     fitting: Fitting,
     advance: Advance = no_progress,
 ) -> HeldOut:
-    """Call `cross_validate` with a design for each layer."""
-    return cross_validate([partial(_alone, each) for each in layers], responses, fitting, advance)
+    """Call `cross_validate` with a regression for each layer."""
+    return cross_validate([partial(_alone, layer) for layer in layers], responses, fitting, advance)
 
 
 def false_discoveries(p: np.ndarray) -> np.ndarray:
@@ -67,9 +68,11 @@ def encode_layers(
         participant and layer. `q` controls false discoveries over all of a participant's channels and layers.
     """
     means = [item_means(array, target.items) for array in target.arrays]
-    held_out, channels, fits = fit_layers(layers, means, fitting, advance), [], []
+    held_out = fit_layers(layers, means, fitting, advance)
+    channels = []
+    fits = []
     for person, array in enumerate(target.arrays):
-        r = held_out.channels[person][0]
+        r = held_out.channels[person].r
         ceiling = channel_ceilings(array, target.items, means[person], fitting.folds)
         ceiling[np.isnan(r).all(axis=0)] = np.nan
         channels.append(channel_frame(array, person, held_out.channels[person], ceiling))
@@ -79,30 +82,32 @@ def encode_layers(
                 layer=np.arange(len(layers)) + 1,
                 participant=person + 1,
                 position=person + 1,
-                r=held_out.r.scores[person],
-                r2=held_out.r2.scores[person],
+                r=held_out.r.linear.scores[person],
+                r2=held_out.r2.linear.scores[person],
                 ceiling=known.mean() if len(known) else np.nan,
                 n_channels=r.shape[1],
                 n_scored=(~np.isnan(r)).sum(axis=1),
                 n_significant=(channels[-1]["q"].to_numpy() < ALPHA).reshape(r.shape).sum(axis=1),
                 n_folds=len(fitting.folds),
                 n_held_out=np.count_nonzero(fitting.folds.fold >= 0),
-                n_groups=len(held_out.r.items),
+                n_groups=len(fitting.folds.tested_groups),
             )
         )
     return held_out, {"channels": pl.concat(channels), "encoding_fits": pl.concat(fits)}
 
 
-def channel_frame(array: xr.DataArray, person: int, found: np.ndarray, ceiling: np.ndarray) -> pl.DataFrame:
-    """Lay out one participant's part of `HeldOut.channels`, in which a channel's time points are adjacent."""
-    (r, r2, log_penalty, p), times = found, array["time"].to_numpy() if "time" in array.dims else [np.nan]
-    numbers = {"r": r, "r2": r2, "penalty": np.exp(log_penalty), "p": p, "q": false_discoveries(p)}
-    layer, column = np.indices(r.shape).reshape(2, -1)
+def channel_frame(
+    array: xr.DataArray, person: int, found: ChannelScores, ceiling: np.ndarray
+) -> pl.DataFrame:
+    """Lay out one participant's scores, in which a channel's time points are adjacent."""
+    times = array["time"].to_numpy() if "time" in array.dims else [np.nan]
+    numbers = vars(found) | {"q": false_discoveries(found.p)}
+    layer, column = np.indices(found.r.shape).reshape(2, -1)
     scores = to_frame(
-        position=np.full(r.size, person + 1),
+        position=np.full(found.r.size, person + 1),
         layer=layer + 1,
         time=np.take(times, column % len(times)),
-        **{name: each.ravel() for name, each in numbers.items()},
+        **{name: values.ravel() for name, values in numbers.items()},
         ceiling=ceiling[column],
     )
     return _identity(array)[column // len(times)].hstack(scores)

@@ -1,20 +1,23 @@
 """Encoding models at each time point. Time points share the eigendecompositions, as participants do."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import polars as pl
 
-from alignbase.compute.stats.courses import Course, across_times
 from alignbase.compute.stats.encoding.blocks import Fitting
 from alignbase.compute.stats.encoding.layers import channel_frame, fit_layers
 from alignbase.compute.stats.encoding.repeats import channel_ceilings
 from alignbase.compute.stats.encoding.ridge import Features
-from alignbase.compute.stats.frames import Frames
-from alignbase.compute.stats.intervals import simultaneous_test
-from alignbase.compute.stats.parallel import Advance, no_progress, scale_progress
-from alignbase.compute.stats.resampling import Resampling
+from alignbase.compute.stats.encoding.totals import ChannelScores
+from alignbase.compute.stats.inference.courses import Course
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.estimates import Estimates
+from alignbase.compute.stats.inference.max_statistic import max_t, simultaneous_test
+from alignbase.compute.stats.numerics.frames import Frames
+from alignbase.compute.stats.numerics.parallel import Advance, no_progress, scale_progress
+from alignbase.compute.stats.numerics.stacks import consecutive
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.trials import item_means
 
@@ -25,7 +28,7 @@ def encode_over_time(
     layers: Sequence[Features],
     target: Embeddings,
     fitting: Fitting,
-    resampling: Resampling,
+    design: Design,
     advance: Advance = no_progress,
 ) -> Frames:
     """Predict every channel at every time from every layer.
@@ -38,8 +41,8 @@ def encode_over_time(
         Each participant's responses, shape (n_items or n_trials, n_channels, n_times).
     fitting : Fitting
         The folds and the penalties.
-    resampling : Resampling
-        The bootstrap's settings.
+    design : Design
+        The target's `Design.for_held_out`, which deals the draws.
     advance : callable
         Called with each share of the work as it is finished. The shares add up to 1.
 
@@ -48,32 +51,49 @@ def encode_over_time(
     dict of DataFrame
         Those of `Course.frames`, with `p` by the maximum t statistic over times and layers; and "channels".
     """
-    times, n_people = target.arrays[0]["time"].to_numpy(), len(target.arrays)
+    times = target.arrays[0]["time"].to_numpy()
+    n_people = len(target.arrays)
     means = [item_means(array, target.items) for array in target.arrays]
     step = max(TERMS_BYTES // (64 * len(target.items) * n_people * len(layers)), 1)
-    scores, estimates, over_items, channels = [], [], [], []
-    for some in np.split(np.arange(len(times)), range(step, len(times), step)):
-        responses = [np.ascontiguousarray(each[..., at]) for at in some for each in means]
-        held_out = fit_layers(layers, responses, fitting, scale_progress(advance, len(some) / len(times)))
+    scores = []
+    estimates = []
+    over_items = []
+    channels: list[ChannelScores] = []
+    for block in np.split(np.arange(len(times)), range(step, len(times), step)):
+        # Each participant at each time is fitted as one more participant.
+        responses = [np.ascontiguousarray(person[..., time]) for time in block for person in means]
+        held_out = fit_layers(layers, responses, fitting, scale_progress(advance, len(block) / len(times)))
         channels += held_out.channels
-        for people in (slice(start, start + n_people) for start in range(0, len(responses), n_people)):
-            fit = replace(
-                held_out.r, scores=held_out.r.scores[people], influence=held_out.r.influence[:, people]
-            )
-            scores.append(fit.scores.mean(axis=0))
-            if resampling.bootstrap:
-                estimates.append(fit.draws(resampling)[0])
-                over_items.append(fit.draws(replace(resampling, over="items"))[0])
+        for people in consecutive([n_people] * len(block)):
+            at_time = held_out.r.linear.of_participants(people)
+            scores.append(at_time.mean)
+            if design.n_draws:
+                draws = at_time.draws(design)
+                estimates.append(Estimates.of(at_time.mean, draws, design.scheme))
+                over_items.append(Estimates.of(at_time.mean, draws, replace(design.scheme, over="items")))
+
     p = np.full((len(times), len(layers)), np.nan)
-    if estimates and (is_scored := ~np.isnan(scores)).any():
-        every = across_times(over_items)[is_scored.ravel()]
-        p[is_scored] = np.where(every.values > 0, simultaneous_test(every, every.extremes()).p / 2, 1)
-    frames, ceilings = [], []
+    is_scored = ~np.isnan(scores)
+    if design.n_draws and is_scored.any():
+        family = Estimates.joined(over_items)[is_scored.ravel()]
+        p[is_scored] = np.where(family.values > 0, simultaneous_test(family, max_t(family)).p / 2, 1)
+
+    frames = []
+    ceilings = []
     for person, array in enumerate(target.arrays):
-        own = np.stack(channels[person::n_people], axis=-1)
         ceiling = channel_ceilings(array, target.items, means[person], fitting.folds)
-        frames.append(channel_frame(array, person, own.reshape(*own.shape[:2], -1), ceiling.ravel()))
+        frames.append(
+            channel_frame(array, person, _side_by_side(channels[person::n_people]), ceiling.ravel())
+        )
         ceilings.append(np.ma.masked_invalid(ceiling).mean(axis=0).filled(np.nan))
     ceiling = np.broadcast_to(np.mean(ceilings, axis=0)[:, None], p.shape)
-    course = Course(times, np.array(scores), estimates)
+    course = Course(design, times, np.array(scores), estimates)
     return course.frames(len(target.items), p=p, ceiling=ceiling) | {"channels": pl.concat(frames)}
+
+
+def _side_by_side(by_time: Sequence[ChannelScores]) -> ChannelScores:
+    """Join one participant's scores at all times, with each channel's time points adjacent."""
+    stacked = (
+        np.stack([getattr(at, field.name) for at in by_time], axis=-1) for field in fields(ChannelScores)
+    )
+    return ChannelScores(*(values.reshape(len(values), -1) for values in stacked))

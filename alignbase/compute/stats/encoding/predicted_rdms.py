@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from alignbase.compute.stats.measures import standardise
+from alignbase.compute.stats.rsa.similarity import SPEARMAN
+from alignbase.compute.stats.rsa.standardising import standardise
 from alignbase.labelled.distances import Distance
 
 
@@ -23,7 +24,9 @@ def products(patterns: np.ndarray) -> np.ndarray:
     return padded @ padded.T
 
 
-def rdm_scores(sums: np.ndarray, distance: Distance, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def rdm_scores(
+    sums: np.ndarray, distance: Distance, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Correlate the RDMs of predicted patterns with that of the measured ones, by Spearman's ρ.
 
     Parameters
@@ -40,8 +43,8 @@ def rdm_scores(sums: np.ndarray, distance: Distance, groups: np.ndarray) -> tupl
     -------
     scores : ndarray, shape (n_layers,)
         0 where either RDM is constant or undefined.
-    terms : ndarray, shape (2, n_items, n_layers)
-        The parts of a score's numerator and of its denominator, centred, that come from an item's pairs.
+    numerators, denominators : ndarray, shape (n_items, n_layers)
+        The parts of a score's numerator, and of its centred denominator, that come from an item's pairs.
     """
     kernel = sums[:, :-1, :-1]
     if distance == "correlation":
@@ -55,12 +58,14 @@ def rdm_scores(sums: np.ndarray, distance: Distance, groups: np.ndarray) -> tupl
         else:
             rdms = 1 - between / np.sqrt(squares[:, first] * squares[:, second])
     rdms[~np.isfinite(rdms).all(axis=1)] = 0
-    ranks = np.nan_to_num(standardise("spearman", rdms.round(14)))
-    agreement, squares = ranks[1:] * ranks[0], (np.square(ranks[1:]) + np.square(ranks[0])) / 2
-    terms = np.array(
-        [
-            [sum(np.bincount(side, each, len(groups)) for side in (first, second)) for each in part]
-            for part in (agreement, squares - squares.mean(axis=1, keepdims=True))
-        ]
-    )
-    return agreement.sum(axis=1), terms.transpose(0, 2, 1)
+    ranks = np.nan_to_num(standardise(SPEARMAN, rdms.round(14)))
+    measured = ranks[0]
+    predicted = ranks[1:]
+    agreement = predicted * measured
+    lengths = (np.square(predicted) + np.square(measured)) / 2
+
+    def by_item(by_pair: np.ndarray) -> np.ndarray:
+        size = len(groups)
+        return np.array([np.bincount(first, row, size) + np.bincount(second, row, size) for row in by_pair]).T
+
+    return agreement.sum(axis=1), by_item(agreement), by_item(lengths - lengths.mean(axis=1, keepdims=True))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import polars as pl
 
-from alignbase.compute.stats.frames import long_frame
+from alignbase.compute.stats.numerics.frames import long_frame
 from alignbase.compute.stats.shapes import agreement, geometry
 from alignbase.hashing import hash_value
 from alignbase.ingest.tables.vocabulary import PROMPTS, Axis, Vocabulary

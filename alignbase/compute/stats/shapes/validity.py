@@ -4,14 +4,17 @@ import numpy as np
 import polars as pl
 from scipy.stats import rankdata
 
-from alignbase.compute.stats.frames import Frames, to_frame
-from alignbase.compute.stats.intervals import Estimates
-from alignbase.compute.stats.measures import SortedRDMs, standardise
-from alignbase.compute.stats.parallel import map_loop_blocks
-from alignbase.compute.stats.ratings import bradley_terry, split_half_reliability
-from alignbase.compute.stats.resampling import Resampling
+from alignbase.compute.stats.behaviour.ratings import bradley_terry, split_half_reliability
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.estimates import Estimates
+from alignbase.compute.stats.inference.resampling import Resampling
+from alignbase.compute.stats.inference.units import Units
+from alignbase.compute.stats.numerics.frames import Frames, to_frame
+from alignbase.compute.stats.numerics.parallel import map_loop_blocks
+from alignbase.compute.stats.rsa.similarity import SPEARMAN
+from alignbase.compute.stats.rsa.standardising import SortedRDMs, standardise
+from alignbase.compute.stats.rsa.weighted import weighted_scores
 from alignbase.compute.stats.shapes.category import MIN_OBJECTS
-from alignbase.compute.stats.weighted import weighted_scores
 
 MIN_AXES = 5
 _AXIS = ["category", "axis"]
@@ -102,30 +105,32 @@ def rank_tests(scores: np.ndarray, people: np.ndarray, resampling: Resampling) -
     dict of ndarray, each of shape (n_rows,)
         `rho`, the one-sided `p`, `ci_low` and `ci_high`. NaN for a constant row.
     """
-    units, (truth,), size = (
-        standardise("spearman", scores),
-        standardise("spearman", people[None]),
-        len(people),
-    )
+    design = Design(resampling, items=Units(len(people)), participants=Units(1))
+    units = standardise(SPEARMAN, scores)
+    (truth,) = standardise(SPEARMAN, people[None])
     rho = np.clip((units * truth).sum(axis=1), -1, 1)
     columns = {"rho": rho}
-    if resampling.permutations:
-        orders = resampling.permutation_orders(size)
+    if design.n_permutations:
+        orders = design.permutations()
         null = map_loop_blocks(
-            lambda some: np.einsum("on,rn->or", truth[orders[some]], units), len(orders), size
+            lambda block: np.einsum("on,rn->or", truth[orders[block]], units), len(orders), len(people)
         )
-        columns["p"] = (null >= rho - 1e-12).mean(axis=0) + 0 * rho
-    if resampling.bootstrap:
-        counts, sides = resampling.bootstrap_counts("items", size), (scores, people[None])
-        rows, target = (SortedRDMs.of("spearman", each) for each in sides)
-        draws = weighted_scores("spearman", rows, counts.T, target, np.ones((1, 1, len(counts))))
+        columns["p"] = np.where(np.isnan(rho), np.nan, (null >= rho - 1e-12).mean(axis=0))
+    if design.n_draws:
+        ranked = SortedRDMs.of(SPEARMAN, scores)
+        target = SortedRDMs.of(SPEARMAN, people[None])
+        draws = weighted_scores(
+            SPEARMAN, ranked, design.item_counts.T, target, np.ones((1, 1, design.n_draws))
+        )
         # Near ±1 the errors are skewed, which Fisher's z evens out.
-        z, drawn = (
-            np.arctanh(np.clip(each, -0.999999, 0.999999)) for each in (rho, draws.transpose(1, 0, 2))
-        )
-        low, high = np.tanh(Estimates.of(z, drawn, resampling.design(size, 1)).interval())
+        z = Estimates.of(_fisher_z(rho), {"items": _fisher_z(draws[:, 0])}, design.scheme)
+        low, high = np.tanh(z.interval())
         columns |= {"ci_low": np.minimum(low, rho), "ci_high": np.maximum(high, rho)}
     return columns
+
+
+def _fisher_z(correlations: np.ndarray) -> np.ndarray:
+    return np.arctanh(np.clip(correlations, -0.999999, 0.999999))
 
 
 def convergence_trend(axes: pl.DataFrame, resampling: Resampling) -> pl.DataFrame:

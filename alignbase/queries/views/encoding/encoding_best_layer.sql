@@ -7,6 +7,8 @@
 -- show: study, model, input, condition, target, layer, layer_name, r, ci_low, ci_high, p, held_out, r2
 -- show: ceiling, normalized_r, n_significant, n_scored
 -- report: 12 Best layers as encoding models
+-- score: r
+-- measure: encoding
 SELECT
     study, source, model, input, condition, target, layer, layer_name, r, best.ci_low, best.ci_high, best.p,
     held_out, adjusted_score AS adjusted_r, r2, ceiling, normalized_r, ceiling_reason, predicted_rho, resampled_over,

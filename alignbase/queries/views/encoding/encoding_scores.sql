@@ -13,6 +13,8 @@
 -- column n_significant: Those with r above 0, at a false discovery rate of 0.05 in each participant
 -- show: study, model, input, condition, target, layer, layer_name, r, ci_low, ci_high, p, r2, normalized_r
 -- show: predicted_rho, is_best
+-- score: r
+-- measure: encoding
 WITH fits AS (
     SELECT
         run_id, model, input, condition, target, layer, n_folds, n_held_out, n_groups,

@@ -12,6 +12,7 @@
 -- note: Ranks are not tests. `query compare --measure encoding` says which models differ.
 -- show: study, condition, target, model, input, rho, rsa_rank, r, encoding_rank, predicted_rho, predicted_rank
 -- report: 13 RSA beside encoding
+-- measure: encoding
 WITH best AS (
     SELECT
         run_id, study, source, condition, target, model, input, family, position,

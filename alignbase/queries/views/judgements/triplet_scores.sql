@@ -5,6 +5,8 @@
 -- show: study, model, input, condition, target, layer, layer_name, accuracy, ci_low, ci_high, p, is_best, chance
 -- show: ceiling_lower, ceiling_upper, reason
 -- report: 22 Every layer on triplets
+-- score: accuracy
+-- measure: triplets
 SELECT
     study, source, model, input, condition, target, layer, layer_name, score AS accuracy, ci_low, ci_high, p,
     is_best, gap, p_gap, differs_from_best, chance, ceiling_lower, ceiling_upper, task, n_items, n_judgements,

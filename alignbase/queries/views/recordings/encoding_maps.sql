@@ -1,5 +1,6 @@
 -- The best layers of encoding models whose participants' volumes share a grid, without an atlas's regions.
 -- internal
+-- measure: encoding
 SELECT *
 FROM encoding_best_layer
 SEMI JOIN (

@@ -5,6 +5,7 @@
 -- show: study, source, model, input, condition, target, layer, layer_name, rho, ci_low, ci_high, p, p_paper
 -- show: held_out, reliable_target
 -- report: 10 Best layers
+-- score: rho
 SELECT
     study, source, model, input, layer, layer_name, condition, target,
     score AS rho, ci_low, ci_high, p, p_paper, held_out, baseline, reliable_target,

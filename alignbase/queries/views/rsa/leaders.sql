@@ -7,6 +7,7 @@
 -- show: could_be_best_participants, beaten_by
 -- report: 25 Which models could be the best
 -- report-where: p_best IS NOT NULL
+-- score: rho
 SELECT
     study, source, condition, target, model, input, layer, score AS rho, ci_low, ci_high,
     could_be_best, could_be_best_items, could_be_best_participants, p_best, beaten_by, n_rivals,

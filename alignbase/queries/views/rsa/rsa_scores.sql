@@ -5,6 +5,7 @@
 -- show: study, source, model, input, condition, target, layer, layer_name, rho, ci_low, ci_high, p, p_paper
 -- show: is_best, p_gap, reason
 -- report: 20 Every layer
+-- score: rho
 SELECT
     study, source, model, input, layer, layer_name, condition, target,
     score AS rho, ci_low, ci_high, p, p_paper, baseline, is_best,

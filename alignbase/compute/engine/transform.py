@@ -1,0 +1,32 @@
+"""Declaring a transform."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs
+from alignbase.labelled.forms import Form
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A cached step from a model's or a target's arrays to other arrays. It runs when those are first needed.
+
+    Attributes
+    ----------
+    name : str
+        The kind of its jobs.
+    version : int
+        Raise it whenever its results may change.
+    title : str
+        What the progress line calls its result.
+    gives : mapping of str to str
+        For each `Form` that it takes, the one that it makes of it.
+    function : callable
+        Takes the `StoredArrays`, the `Store`, their labels and the step's parameters as keywords.
+    """
+
+    name: str
+    version: int
+    title: str
+    gives: Mapping[Form, Form]
+    function: Callable[..., Embeddings | RDMs | RDMMovies]

@@ -1,0 +1,1 @@
+"""People's choices and ratings."""

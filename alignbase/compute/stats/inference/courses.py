@@ -1,0 +1,142 @@
+"""What follows from the bootstrap draws of scores over time: intervals, latencies and comparisons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.estimates import ALPHA, Estimates
+from alignbase.compute.stats.inference.max_statistic import max_t, simultaneous_test
+from alignbase.compute.stats.inference.resampling import Over
+from alignbase.compute.stats.inference.selection_bias import Debiased
+from alignbase.compute.stats.numerics.frames import Frames, to_frame
+
+NO_SCORE = "the layer or the target does not vary over the items here, beyond any controls"
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """One model's scores on one target, over time.
+
+    Attributes
+    ----------
+    design : Design
+        The design that dealt the draws.
+    times : ndarray, shape (n_times,)
+    scores : ndarray, shape (n_times, n_layers)
+        NaN where there is none.
+    estimates : sequence of Estimates
+        Those scores with their errors, one for each time. Empty without a bootstrap.
+    """
+
+    design: Design
+    times: np.ndarray
+    scores: np.ndarray
+    estimates: Sequence[Estimates] = ()
+
+    def frames(self, n_items: int, **columns: np.ndarray) -> Frames:
+        """Make the rows of "time_scores" and "peak_times", and the "best" that `compare_courses` takes.
+
+        `columns` have the shape of `scores`, and `p` is among them.
+        """
+        if self.estimates:
+            low, high = np.clip([layers.interval() for layers in self.estimates], -1, 1).swapaxes(0, 1)
+            columns |= {"ci_low": low, "ci_high": high}
+        has_score = ~np.isnan(self.scores)
+        time, layer = np.indices(self.scores.shape)
+        rows = to_frame(
+            layer=layer.ravel() + 1,
+            time=self.times[time.ravel()],
+            score=self.scores.ravel(),
+            **{name: np.where(has_score, values, np.nan).ravel() for name, values in columns.items()},
+        ).with_columns(reason=pl.when(pl.col("score").is_null()).then(pl.lit(NO_SCORE)))
+
+        scored = np.flatnonzero(has_score.any(axis=0))
+        peak_times = np.nan_to_num(self.scores[:, scored], nan=-np.inf).argmax(axis=0)
+        peaks = rows[np.ravel_multi_index((peak_times, scored), self.scores.shape)]
+        peaks = peaks.select("layer", "time", "score", "p").hstack(self._latencies(scored, peak_times))
+        peaks = peaks.with_columns(n_items=pl.lit(n_items, pl.Int64))
+        return {"time_scores": rows, "peak_times": peaks, "best": self._best()}
+
+    def _latencies(self, layers: np.ndarray, peak_times: np.ndarray) -> pl.DataFrame:
+        """Give the 95% percentile interval of the time of each layer's highest score."""
+        if not (self.estimates and len(layers)):
+            return to_frame(time_low=np.full(len(layers), np.nan), time_high=np.full(len(layers), np.nan))
+        draws = np.array([at.values[layers, None] + at.main_errors[layers] for at in self.estimates])
+        drawn_peaks = self.times[np.nan_to_num(draws, nan=-np.inf).argmax(axis=0)]
+        low, high = np.quantile(drawn_peaks, [ALPHA / 2, 1 - ALPHA / 2], axis=1, method="inverted_cdf")
+        observed = self.times[peak_times]
+        return to_frame(time_low=np.minimum(low, observed), time_high=np.maximum(high, observed))
+
+    def _best(self) -> pl.DataFrame:
+        """Keep the best score at each time, `Debiased` under each kind of bootstrap, and the design."""
+        rows = []
+        for time, layers in zip(self.times, self.estimates, strict=False):
+            scored = np.flatnonzero(~np.isnan(layers.values))
+            for kind in layers.scheme.kinds if len(scored) else ():
+                best = Debiased.of(layers[scored].over(kind))
+                rows.append(
+                    {
+                        "time": time,
+                        "kind": kind,
+                        "score": layers.values[scored].max(),
+                        "debiased": best.picked_once.values[0],
+                        "picked_once": pl.Series(best.picked_once.errors.ravel(), dtype=pl.Float32),
+                        "picked_anew": pl.Series(best.picked_anew.errors.ravel(), dtype=pl.Float32),
+                    }
+                )
+        best_rows = pl.DataFrame(rows) if rows else pl.DataFrame(schema={"time": pl.Float64})
+        return best_rows.with_columns(design=pl.repeat(self.design.to_json(), len(rows)))
+
+
+def _debiased(best: pl.DataFrame, kind: Over) -> Debiased:
+    """Read one kind of bootstrap from a frame "best", with a value for each time."""
+    scheme = replace(Design.from_json(best["design"][0]).scheme, over=kind)
+    rows = best.filter(kind=kind)
+
+    def estimates(column: str) -> Estimates:
+        flat = np.array([errors.to_numpy() for errors in rows[column]], dtype=np.float64)
+        errors = flat.reshape(len(rows), len(scheme.drawn), scheme.n_draws).swapaxes(0, 1)
+        return Estimates(rows["debiased"].to_numpy(), errors, scheme)
+
+    return Debiased(estimates("picked_once"), estimates("picked_anew"))
+
+
+def compare_courses(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
+    """Test one model's best layer against another's at each time, by the maximum t statistic over time.
+
+    Parameters
+    ----------
+    a, b : DataFrame
+        The frame "best" of each, under one design.
+
+    Returns
+    -------
+    DataFrame
+        Rows of the table `course_comparisons`, for `a` less `b`. Intervals hold for all times at once.
+    """
+    first = a.filter(pl.col("time").is_in(b["time"].implode()))
+    second = b.filter(pl.col("time").is_in(a["time"].implode()))
+    if first.is_empty():
+        return first.select("time")
+    scheme = Design.from_json(first["design"][0]).scheme
+    columns: dict[str, object] = {
+        "time": first.filter(kind=scheme.over)["time"],
+        "difference": first.filter(kind=scheme.over)["score"] - second.filter(kind=scheme.over)["score"],
+    }
+    for kind in scheme.kinds:
+        differences = (_debiased(first, kind) - _debiased(second, kind)).cautious()
+        test = simultaneous_test(differences, max_t(differences))
+        if kind != "both":
+            columns[f"p_{kind}"] = test.p
+        if kind == scheme.over:
+            low, high = np.clip([test.low, test.high], -2, 2)
+            columns |= {
+                "adjusted_difference": differences.values,
+                "p": test.p,
+                "ci_low": low,
+                "ci_high": high,
+            }
+    return to_frame(**columns)

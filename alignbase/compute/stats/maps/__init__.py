@@ -1,0 +1,1 @@
+"""RSA at many places or times: searchlights and time courses."""

@@ -1,0 +1,154 @@
+"""Layers that are ranked once, for Spearman scores against the RDMs of many places or times."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.max_statistic import SAME_SCORE
+from alignbase.compute.stats.numerics.stacks import consecutive
+from alignbase.compute.stats.rsa.controls import predictors
+from alignbase.compute.stats.rsa.pairs import PairIndex
+from alignbase.compute.stats.rsa.residuals import NOTHING_LEFT, remove_bin_means
+from alignbase.compute.stats.rsa.unit_ranks import unit_ranks
+from alignbase.labelled.arrays import RDMs
+from alignbase.labelled.distances import degenerate_reason
+
+# Each order is multiplied with every place, and only a verdict near 0.05 is wanted.
+MAX_PERMUTATIONS = 1000
+_PERMUTED_BYTES = 16 * 2**20
+
+
+def with_fewer_permutations(design: Design) -> Design:
+    """Return the design for a map or a time course, which has at most `MAX_PERMUTATIONS`."""
+    return design.with_resampling(permutations=min(design.n_permutations, MAX_PERMUTATIONS))
+
+
+class RankedLayers:
+    """The layers of some models, as unit vectors whose products with an RDM's `units` are their scores.
+
+    Parameters
+    ----------
+    layers : ndarray, shape (n_layers, n_pairs)
+    controls : ndarray, shape (n_controls, n_pairs)
+        Their ranks are regressed out of both sides.
+    known : ndarray of bool, shape (n_pairs,)
+        The pairs that all sides have.
+    design : Design
+        Deals the permutations.
+    """
+
+    def __init__(self, layers: np.ndarray, controls: np.ndarray, known: np.ndarray, design: Design) -> None:
+        self.known = known
+        self.pair_index = PairIndex.condensed(design.items.size).select(known)
+        self.orders = self.pair_index.fix_unpaired_items(design.permutations())
+        control_ranks = np.nan_to_num(unit_ranks(controls[:, known]))
+        basis, lengths, _ = np.linalg.svd(control_ranks.T, full_matrices=False)
+        self._control_basis = basis[:, np.square(lengths) > NOTHING_LEFT]
+        self.has_controls = bool(self._control_basis.size)
+        self.layers = self.units(layers)
+        self.layers[[degenerate_reason(layer[known]) is not None for layer in layers]] = np.nan
+        # What is tested leaves out the layers' curved relations with the controls as well.
+        self._tested_layers = self.layers
+        if self.has_controls:
+            self._tested_layers = self.layers.copy()
+            remove_bin_means(self._tested_layers, controls[:, known])
+
+    @property
+    def is_tested(self) -> bool:
+        return len(self.orders) > 1
+
+    def units(self, rdms: np.ndarray) -> np.ndarray:
+        """Rank RDMs of shape (n_rdms, n_pairs), regress the controls out, and scale them to length 1."""
+        units = unit_ranks(rdms if self.known.all() else rdms[:, self.known])
+        if self.has_controls:
+            units -= units @ self._control_basis @ self._control_basis.T
+            share_left = np.einsum("ij,ij->i", units, units)
+            units /= np.sqrt(np.where(share_left > NOTHING_LEFT, share_left, np.nan))[:, None]
+        return units
+
+    def scores(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Score the layers against RDMs' `units`.
+
+        Returns
+        -------
+        scores : ndarray, shape (n_rdms, n_layers)
+            The Spearman correlations, which are partial if there are controls.
+        without_curves : ndarray, shape (n_rdms, n_layers)
+            The same without what a curved relation with the controls explains.
+        """
+        scores = np.clip(units @ self.layers.T, -1, 1)
+        return scores, np.clip(units @ self._tested_layers.T, -1, 1) if self.has_controls else scores
+
+    def test_statistics(
+        self, units: np.ndarray, scores: np.ndarray, without_curves: np.ndarray
+    ) -> np.ndarray:
+        """Turn the result of `scores` into what is set against `permuted_maxima`, shape (n_rdms, n_layers).
+
+        Two RDMs that resemble a control leave residuals that vary together on the same items, which
+        permuting breaks up. So a partial score is divided by the ratio of its standard error under
+        resampled items to that under permuted ones, where that is above 1.
+        """
+        statistics = np.minimum(scores, without_curves)
+        if not (self.has_controls and self.is_tested):
+            return statistics
+        layers = self._tested_layers
+        n_pairs = units.shape[1]
+        mean_product = without_curves / n_pairs
+        resampled_variance = np.square(units) @ np.square(layers).T - n_pairs * np.square(mean_product)
+        rdm_effects = np.zeros(len(units))
+        layer_effects = np.zeros(len(layers))
+        for pairs in self.pair_index.pairs_by_item:
+            of_rdms = units[:, pairs]
+            of_layers = layers[:, pairs]
+            resampled_variance += np.square(of_rdms @ of_layers.T - len(pairs) * mean_product)
+            rdm_effects += np.square(of_rdms.sum(axis=1)) / max(len(pairs) - 1, 1)
+            layer_effects += np.square(of_layers.sum(axis=1)) / max(len(pairs) - 1, 1)
+        # Permuting keeps apart the sums of squares that whole items explain and the rest (Mantel 1967).
+        rdm_rest = (np.square(units).sum(axis=1) - rdm_effects).clip(0)
+        layer_rest = (np.square(layers).sum(axis=1) - layer_effects).clip(0)
+        n_items = len(self.pair_index.pairs_by_item)
+        permuted_variance = np.outer(rdm_effects, layer_effects) / (n_items - 1)
+        permuted_variance += np.outer(rdm_rest, layer_rest) / max(n_pairs - n_items, 1)
+        return statistics / np.sqrt(np.maximum(resampled_variance / np.maximum(permuted_variance, 1e-30), 1))
+
+    def permuted_maxima(self, units: np.ndarray) -> np.ndarray:
+        """Find each layer's highest score on these RDMs under each order, shape (n_orders, n_layers)."""
+        maxima = np.full((len(self.orders), len(self.layers)), -np.inf)
+        targets = np.ascontiguousarray(units[~np.isnan(units[:, :1]).any(axis=1)].T, dtype=np.float32)
+        if not (self.is_tested and targets.size):
+            return maxima
+        layers = np.nan_to_num(self._tested_layers).astype(np.float32)
+        n_pairs = len(targets)
+        # A pair that is not known moves to a last column of zeros.
+        padded = np.pad(layers, ((0, 0), (0, 1)))
+        pair_numbers = self.pair_index.square(np.arange(n_pairs), elsewhere=n_pairs)
+        step = max(_PERMUTED_BYTES // layers.nbytes, 1)
+        for start in range(0, len(self.orders), step):
+            block = slice(start, start + step)
+            permuted = padded.take(
+                self.pair_index.permute(pair_numbers, self.orders[block]).astype(np.intp), axis=1
+            )
+            if not self.pair_index.is_complete:
+                # An order that shares fewer pairs must not score lower for it.
+                lengths = np.maximum(np.linalg.norm(permuted, axis=2, keepdims=True), SAME_SCORE)
+                permuted *= np.linalg.norm(layers, axis=1)[:, None, None] / lengths
+            scores = permuted.reshape(-1, n_pairs) @ targets
+            maxima[block] = scores.max(axis=1).reshape(len(layers), -1).T
+        return np.where(np.isnan(self.layers[:, 0]), -np.inf, maxima)
+
+
+def rank_models(
+    models: Sequence[RDMs], controls: Sequence[RDMs], known: np.ndarray, design: Design
+) -> Iterator[tuple[RankedLayers, dict[int, slice]]]:
+    """Yield the `RankedLayers` of each set of models that have the same pairs, and each one's rows."""
+    held = np.vstack([np.empty((0, len(known))), *map(predictors, controls)])
+    alike: dict[bytes, list[int]] = {}
+    for number, model in enumerate(models):
+        defined = [layer for layer in model.values if not np.isnan(layer).all()]
+        shared = known & ~np.isnan(np.vstack([held, *defined])).any(axis=0)
+        alike.setdefault(shared.tobytes(), []).append(number)
+    for mask, numbers in alike.items():
+        rows = dict(zip(numbers, consecutive(len(models[number].names) for number in numbers), strict=True))
+        layers = np.vstack([models[number].values for number in numbers])
+        yield RankedLayers(layers, held, np.frombuffer(mask, dtype=bool), design), rows

@@ -1,0 +1,230 @@
+"""RSA in the neighbourhood of every channel of a `Space` (Kriegeskorte, Goebel and Bandettini 2006)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import polars as pl
+import xarray as xr
+
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.estimates import ALPHA
+from alignbase.compute.stats.inference.max_statistic import corrected_p, sign_flip_p
+from alignbase.compute.stats.maps.ranked_layers import RankedLayers, rank_models, with_fewer_permutations
+from alignbase.compute.stats.numerics.frames import Frames, to_frame
+from alignbase.compute.stats.numerics.parallel import THREADS, Advance, mapping, no_progress
+from alignbase.errors import InputError
+from alignbase.labelled.arrays import Embeddings, RDMs
+from alignbase.labelled.crossnobis import Dissimilarity, TrialDistances
+from alignbase.labelled.spaces import Neighbours, Space
+
+MAX_PEAKS = 10
+BLOCK_BYTES = 32 * 2**20
+SPHERE_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Searchlight:
+    """The `space` of the channels, the `radius` in millimetres, and the distance within a neighbourhood."""
+
+    space: Space
+    radius: float
+    method: Dissimilarity
+
+
+class Spheres:
+    """One participant's channels, and the RDMs of the neighbourhoods among them.
+
+    Parameters
+    ----------
+    array : DataArray, shape (n_items or n_trials, n_channels)
+        Its channels are labelled by their numbers in the space.
+    items : sequence of str
+    searchlight : Searchlight
+    """
+
+    def __init__(self, array: xr.DataArray, items: Sequence[str], searchlight: Searchlight) -> None:
+        self.channels = array["channel"].to_numpy()
+        self.distances = TrialDistances(array, items, searchlight.method)
+        self._neighbours = searchlight.space.neighbours_among(self.channels)
+        self._responses = array.to_numpy()
+        self._radius = searchlight.radius
+
+    def rdms(self, centres: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the RDMs around these channels, a few at a time, each of shape (n_spheres, n_pairs)."""
+        members = self._neighbours(centres, self._radius)
+        sizes = np.array(list(map(len, members)))
+        used, positions = np.unique(np.concatenate(members), return_inverse=True)
+        # Smaller spheres are filled up with a last pattern of zeros.
+        patterns = np.pad(self.distances.prepare(self._responses[:, used]), ((0, 1), (0, 0)))
+        rows = np.full((len(centres), sizes.max()), len(used))
+        rows[np.arange(sizes.max()) < sizes[:, None]] = positions
+        sphere_bytes = 8 * max(rows.shape[1] * patterns.shape[1], 2 * len(self.distances.missing))
+        step = max(SPHERE_BYTES // sphere_bytes, 1)
+        for start in range(0, len(centres), step):
+            block = slice(start, start + step)
+            yield self.distances.distances(patterns[rows[block, : sizes[block].max()]], sizes[block])
+
+
+@dataclass(frozen=True, eq=False)
+class _SphereScores:
+    """The results of `RankedLayers` in some spheres, with the layers along the last axis.
+
+    Attributes
+    ----------
+    scores, without_curves : ndarray, shape (n_participants, n_spheres, n_layers)
+    statistics : ndarray, shape (n_spheres, n_layers)
+        The group's test statistics.
+    maxima : ndarray, shape (n_orders, n_layers)
+        The group's highest score over these spheres under each permutation.
+    """
+
+    scores: np.ndarray
+    without_curves: np.ndarray
+    statistics: np.ndarray
+    maxima: np.ndarray
+
+
+def searchlight_maps(
+    models: Sequence[RDMs],
+    controls: Sequence[RDMs],
+    target: Embeddings,
+    searchlight: Searchlight,
+    design: Design,
+    advance: Advance = no_progress,
+) -> list[Frames]:
+    """Score every layer in the neighbourhood of each channel that all participants have.
+
+    Parameters
+    ----------
+    models, controls : sequence of RDMs
+        On the target's items. With controls, scores are partial Spearman correlations.
+    target : Embeddings
+        Each participant's channels, in one space.
+    searchlight : Searchlight
+    design : Design
+        The target's design, which deals the permutations.
+    advance : callable
+        Called with each share of the work as it is finished. The shares add up to 1.
+
+    Returns
+    -------
+    list of dict of DataFrame
+        For each model, "map" has the mean of the participants' scores for each layer and voxel, with `p` from
+        permuting items and `p_participants` from flipping signs. Both are corrected over voxels and layers.
+        "participant_maps" has the single scores, and "map_peaks" the rows of that table.
+    """
+    design = with_fewer_permutations(design)
+    people = [Spheres(array, target.items, searchlight) for array in target.arrays]
+    centres = reduce(np.intersect1d, (person.channels for person in people))
+    if not len(centres):
+        raise InputError("The participants' masks share no voxel, so there is no group map.")
+    known = ~np.any([person.distances.missing for person in people], axis=0)
+    block_size = max(min(BLOCK_BYTES // (8 * len(known)), len(centres) // 8), 64)
+    blocks = np.split(centres, range(block_size, len(centres), block_size))
+    frames = {}
+    for ranked, rows_by_model in rank_models(models, controls, known, design):
+        scores, without_curves, statistics = [], [], []
+        maxima = np.full((len(ranked.orders), len(ranked.layers)), -np.inf)
+        with mapping(THREADS) as in_parallel:
+            for part in in_parallel(partial(_score_block, ranked, people), blocks):
+                scores.append(part.scores)
+                without_curves.append(part.without_curves)
+                statistics.append(part.statistics)
+                np.maximum(maxima, part.maxima, out=maxima)
+                advance(len(part.statistics) / len(centres) * len(rows_by_model) / len(models))
+        for number, rows in rows_by_model.items():
+            own = _SphereScores(
+                np.concatenate([part[..., rows] for part in scores], axis=1),
+                np.concatenate([part[..., rows] for part in without_curves], axis=1),
+                np.concatenate([part[:, rows] for part in statistics]),
+                maxima[:, rows],
+            )
+            frames[number] = _frames(own, centres, searchlight, design)
+    return [frames[number] for number in range(len(models))]
+
+
+def _score_block(ranked: RankedLayers, people: Sequence[Spheres], centres: np.ndarray) -> _SphereScores:
+    shape = (len(people), len(centres), len(ranked.layers))
+    scores = np.empty(shape, np.float32)
+    without_curves = np.empty(shape, np.float32) if ranked.has_controls else scores
+    # A mean of correlations is the product with the mean of the unit vectors, so orders are tried only once.
+    mean_units = np.zeros((len(centres), ranked.layers.shape[1]), np.float32)
+    for number, person in enumerate(people):
+        start = 0
+        for units in map(ranked.units, person.rdms(centres)):
+            spheres = slice(start, start + len(units))
+            start = spheres.stop
+            scores[number, spheres], without_curves[number, spheres] = ranked.scores(units)
+            if ranked.is_tested:
+                mean_units[spheres] += units / len(people)
+    statistics = ranked.test_statistics(
+        mean_units, scores.mean(axis=0, dtype=np.float64), without_curves.mean(axis=0, dtype=np.float64)
+    )
+    return _SphereScores(scores, without_curves, statistics, ranked.permuted_maxima(mean_units))
+
+
+def _frames(found: _SphereScores, centres: np.ndarray, searchlight: Searchlight, design: Design) -> Frames:
+    n_people, n_spheres, n_layers = found.scores.shape
+    layers = np.arange(1, n_layers + 1, dtype=np.int16)
+    values = {
+        "rho": found.scores.mean(axis=0, dtype=np.float64),
+        "p": corrected_p(found.statistics, found.maxima.max(axis=1)),
+        "p_participants": sign_flip_p(found.without_curves, design),
+    }
+    places = dict(zip("xyz", searchlight.space.places(centres), strict=True))
+    maps = [
+        to_frame(
+            voxel=centres,
+            **places,
+            layer=np.full(n_spheres, layer),
+            **{name: by_layer[:, layer - 1] for name, by_layer in values.items()},
+        )
+        for layer in layers
+    ]
+    neighbours = searchlight.space.neighbours_among(centres)
+    peaks = pl.concat(
+        [_peaks(one_layer, neighbours, searchlight.radius) for one_layer in maps], how="diagonal_relaxed"
+    )
+    # One participant's own map is the group's.
+    n_single = n_people if n_people > 1 else 0
+    participant_maps = to_frame(
+        position=np.arange(1, n_single + 1, dtype=np.int16).repeat(n_layers * n_spheres),
+        layer=np.tile(layers.repeat(n_spheres), n_single),
+        voxel=np.tile(centres.astype(np.int32), n_single * n_layers),
+        rho=found.scores[:n_single].transpose(0, 2, 1).ravel(),
+    )
+    return {
+        "map": pl.concat(maps),
+        "participant_maps": participant_maps,
+        "map_peaks": peaks.with_columns(n_items=pl.lit(design.items.size, pl.Int64)),
+    }
+
+
+def _peaks(one_layer: pl.DataFrame, neighbours: Neighbours, radius: float) -> pl.DataFrame:
+    """List the highest voxel, then the significant local maxima whose spheres overlap no earlier one's."""
+    channels, rho, p = (one_layer[name].to_numpy() for name in ("voxel", "rho", "p"))
+    counts: dict[str, Any] = {
+        "n_spheres": np.count_nonzero(~np.isnan(rho)),
+        "n_significant": None if np.isnan(p).all() else (p < ALPHA).sum(),
+    }
+    if not counts["n_spheres"]:
+        reason = "the layer's RDM or every sphere's is constant, undefined or explained by the controls"
+        return to_frame(layer=one_layer["layer"][0], rank=1, reason=reason, **counts)
+
+    def around(row: int, distance: float) -> Sequence[int]:
+        return neighbours(channels[[row]], distance)[0]
+
+    peaks: list[int] = []
+    is_covered = np.zeros(len(rho), dtype=bool)
+    highest, *others = np.argsort(-rho, stable=True)
+    for row in (highest, *(other for other in others if p[other] < ALPHA)):
+        if is_covered[row] or (rho[around(row, radius)] > rho[row]).any():
+            continue
+        peaks.append(row)
+        is_covered[around(row, 2 * radius)] = True
+        if len(peaks) == MAX_PEAKS:
+            break
+    return one_layer[peaks].drop("voxel").with_row_index("rank", 1).with_columns(**counts)

@@ -1,0 +1,95 @@
+"""RSA at each time point."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from alignbase.compute.stats.inference.courses import Course
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.estimates import Estimates
+from alignbase.compute.stats.inference.max_statistic import corrected_p, sign_flip_p
+from alignbase.compute.stats.maps.ranked_layers import rank_models, with_fewer_permutations
+from alignbase.compute.stats.numerics.frames import Frames
+from alignbase.compute.stats.numerics.parallel import Advance, no_progress
+from alignbase.compute.stats.rsa.bootstrap import GroupScorer
+from alignbase.compute.stats.rsa.ceiling import noise_ceiling
+from alignbase.compute.stats.rsa.pairs import PairIndex
+from alignbase.compute.stats.rsa.similarity import SPEARMAN
+from alignbase.labelled.arrays import RDMMovies, RDMs
+
+
+def score_over_time(
+    models: Sequence[RDMs],
+    controls: Sequence[RDMs],
+    target: RDMMovies,
+    design: Design,
+    advance: Advance = no_progress,
+) -> list[Frames]:
+    """Score every layer against the participants' mean RDM at each time.
+
+    Parameters
+    ----------
+    models, controls : sequence of RDMs
+        On the target's items. With controls, scores are partial Spearman correlations, and have no bootstrap.
+    target : RDMMovies
+        Shape (n_participants, n_times, n_pairs).
+    design : Design
+        The target's design, which deals the permutations and the draws.
+    advance : callable
+        Called with each share of the work as it is finished. The shares add up to 1.
+
+    Returns
+    -------
+    list of dict of DataFrame
+        For each model, those of `Course.frames`. `p` is from permuting items, and `p_participants` from
+        flipping the signs of the participants' scores. Both are corrected over times and layers.
+    """
+    design = with_fewer_permutations(design)
+    frames = {}
+    for ranked, rows_by_model in rank_models(models, controls, target.known_pairs, design):
+        pooled = ranked.units(target.values.mean(axis=0))
+        scores, without_curves = ranked.scores(pooled)
+        statistics = ranked.test_statistics(pooled, scores, without_curves)
+        maxima = ranked.permuted_maxima(pooled)
+        by_participant = [ranked.scores(ranked.units(movie)) for movie in target.values]
+        single, single_without_curves = np.stack(by_participant, axis=1)
+
+        layers = np.vstack([models[number].values for number in rows_by_model])[:, ranked.known]
+        estimates = []
+        for time, at_time in enumerate(scores):
+            if design.n_draws and not controls:
+                people = target.values[:, time, ranked.known]
+                estimates.append(_bootstrap(at_time, layers, people, ranked.pair_index, design))
+            advance(len(rows_by_model) / len(models) / len(scores))
+        for number, rows in rows_by_model.items():
+            course = Course(design, target.times, scores[:, rows], [at_time[rows] for at_time in estimates])
+            frames[number] = course.frames(
+                len(target.items),
+                p=corrected_p(statistics[:, rows], maxima[:, rows].max(axis=1)),
+                p_participants=sign_flip_p(single_without_curves[..., rows], design),
+                participant_mean=single[..., rows].mean(axis=0),
+            )
+    return [frames[number] for number in range(len(models))]
+
+
+def _bootstrap(
+    scores: np.ndarray, layers: np.ndarray, people: np.ndarray, pair_index: PairIndex, design: Design
+) -> Estimates:
+    """Give the layers' scores at one time their errors."""
+    has_score = ~np.isnan(scores)
+    draws = {name: np.zeros((design.n_draws, len(scores))) for name in design.scheme.drawn}
+    if has_score.any():
+        scorer = GroupScorer(
+            SPEARMAN, pair_index, np.ascontiguousarray(layers[has_score]), np.ascontiguousarray(people)
+        )
+        for name, drawn in scorer.bootstrap(design, with_mean=False).group.items():
+            draws[name][:, has_score] = drawn
+    return Estimates.of(scores, draws, design.scheme)
+
+
+def ceilings_over_time(target: RDMMovies, design: Design) -> pl.DataFrame:
+    """Give the `lower` and `upper` of `noise_ceiling` at each `time`."""
+    untested = design.with_resampling(permutations=0)
+    rows = [noise_ceiling(SPEARMAN, target.at(time), untested) for time in range(len(target.times))]
+    return pl.concat(rows, how="diagonal_relaxed").with_columns(time=target.times)

@@ -1,0 +1,1 @@
+"""Compiled loops, threads and frames. Nothing here knows of statistics."""

@@ -1,0 +1,1 @@
+"""Representational similarity analysis: scores between RDMs or kernels, and what builds on them."""

@@ -1,0 +1,114 @@
+"""Noise ceilings, and the permutation test of whether participants agree at all."""
+
+import numpy as np
+import polars as pl
+
+from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.estimates import ALPHA
+from alignbase.compute.stats.numerics.frames import to_frame
+from alignbase.compute.stats.numerics.parallel import map_loop_blocks
+from alignbase.compute.stats.rsa.large_sample.group import LargeGroup, is_large
+from alignbase.compute.stats.rsa.pairs import PairIndex
+from alignbase.compute.stats.rsa.similarity import PEARSON, RHO_A, SPEARMAN, Similarity
+from alignbase.compute.stats.rsa.sparse import positive_mean_p
+from alignbase.compute.stats.rsa.standardising import similarities, standardise
+from alignbase.labelled.arrays import RDMs
+from alignbase.labelled.distances import degenerate_reason
+
+# Each permutation gathers every participant's RDM, and only a verdict at 0.05 is wanted.
+# With too few, no p could reach it and every target would be called unreliable.
+MIN_PERMUTATIONS = 199
+MAX_PERMUTATIONS = 1000
+
+
+def noise_ceiling(similarity: Similarity, target: RDMs, design: Design) -> pl.DataFrame:
+    """Bound the mean per-participant score that the true model would reach.
+
+    Parameters
+    ----------
+    similarity : Similarity
+    target : RDMs
+        One RDM for each participant, shape (n_participants, n_pairs).
+    design : Design
+        Deals the permutations.
+
+    Returns
+    -------
+    DataFrame
+        One row of the table `ceilings`. `upper` scores each participant against the pool of all, and `lower`
+        against the pool of the others; both need two participants. With permutations, `p` and `reliable` say
+        whether the participants share any signal.
+
+    References
+    ----------
+    Nili et al. (2014), as implemented by rsatoolbox's `boot_noise_ceiling`.
+    """
+    if design.n_permutations:
+        count = min(max(design.n_permutations, MIN_PERMUTATIONS), MAX_PERMUTATIONS)
+        design = design.with_resampling(permutations=count)
+    if is_large(similarity, target, design):
+        columns = LargeGroup(similarity, target, design).ceiling()
+    else:
+        columns = _ceiling(similarity, target, design)
+    verdict = {"reliable": columns["p"] <= ALPHA} if "p" in columns else {}
+    return to_frame(**columns, **verdict)
+
+
+def _ceiling(similarity: Similarity, target: RDMs, design: Design) -> dict[str, float]:
+    shared = ~np.isnan(target.values).any(axis=0)
+    people = np.array(
+        [rdm for rdm in target.values[:, shared] if degenerate_reason(rdm) is None], dtype=float
+    )
+    if len(people) < 2:
+        return {"n_participants": len(people)}
+    # Distances are ranked or scaled before they are pooled, so that no participant outweighs another.
+    if similarity.ranks:
+        n_pairs = people.shape[1]
+        units = np.rint(standardise(RHO_A, people) * np.sqrt((n_pairs**3 - n_pairs) / 3))  # twice the ranks
+    else:
+        units = standardise(similarity, people)
+    pool = units.sum(axis=0)
+    against_others = [
+        similarities(similarity, rdm[None], (pool - unit)[None])
+        for rdm, unit in zip(people, units, strict=True)
+    ]
+    columns = {
+        "n_participants": len(people),
+        "lower": np.nan_to_num(against_others).mean(),
+        "upper": np.nan_to_num(similarities(similarity, people, pool[None])).mean(),
+    }
+    if design.n_permutations:
+        centred = standardise(SPEARMAN if similarity.ranks else PEARSON, people)
+        columns["p"] = _agreement_p(centred, shared, design)
+    return columns
+
+
+def _agreement_p(units: np.ndarray, shared: np.ndarray, design: Design) -> float:
+    """Test the summed correlation between participants by reordering each one's items independently."""
+    every_pair = PairIndex.condensed(design.items.size)
+    present = every_pair.select(shared)
+    if present.is_sparse:  # reordered, two participants would share almost no pair
+        return positive_mean_p(np.square(units.sum(axis=0)) - np.square(units).sum(axis=0), present)
+    squares = [present.square(unit) for unit in units]
+    is_present = present.square(np.ones(units.shape[1]))
+    true_order = np.arange(design.items.size, dtype=np.uint16)
+    orders = []
+    for person in range(len(units)):
+        shuffled = design.shuffles(f"ceiling {person}", design.n_permutations)
+        orders.append(np.vstack([true_order, present.fix_unpaired_items(shuffled)]))
+
+    def agreement(block: slice) -> np.ndarray:
+        pool = np.zeros((block.stop - block.start, len(shared)))
+        for square, order in zip(squares, orders, strict=True):
+            pool += every_pair.permute(square, order[block])
+        products = np.square(pool).sum(axis=1) - len(units)
+        if present.is_complete:
+            return products
+        # Missing pairs coincide only in the true order, so a sum would favour it. A mean is conservative.
+        n_having = np.zeros_like(pool)
+        for order in orders:
+            n_having += every_pair.permute(is_present, order[block])
+        return products / np.maximum((n_having * (n_having - 1)).sum(axis=1), 1)
+
+    null = map_loop_blocks(agreement, design.n_permutations + 1, len(shared))
+    return float((null >= null[0] - 1e-12).mean())

@@ -1,0 +1,259 @@
+"""Vectors with an entry for each pair of items, such as condensed RDMs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alignbase.compute.stats.numerics import loops
+from alignbase.labelled.arrays import RDMs, are_sparse
+from alignbase.labelled.distances import degenerate_reason
+
+
+@dataclass(frozen=True, eq=False)
+class PairIndex:
+    """Says which two items each entry of a vector belongs to.
+
+    Attributes
+    ----------
+    n_items : int
+        The number of items, including any that are in no pair.
+    first, second : ndarray, shape (n_pairs,)
+        The positions of each pair's items.
+    """
+
+    n_items: int
+    first: np.ndarray
+    second: np.ndarray
+
+    @classmethod
+    def from_mask(cls, mask: np.ndarray) -> "PairIndex":
+        """Index the marked entries of a matrix, row by row.
+
+        Parameters
+        ----------
+        mask : ndarray of bool, shape (n_items, n_items)
+            The entries to include.
+
+        Returns
+        -------
+        PairIndex
+        """
+        first, second = np.nonzero(mask)
+        return cls(len(mask), first.astype(np.uint16), second.astype(np.uint16))
+
+    @classmethod
+    def condensed(cls, n_items: int) -> "PairIndex":
+        """Index the upper triangle, in SciPy's condensed order.
+
+        Parameters
+        ----------
+        n_items : int
+            The number of items.
+
+        Returns
+        -------
+        PairIndex
+        """
+        return cls.from_mask(~np.tri(n_items, dtype=bool))
+
+    def select(self, keep: np.ndarray) -> "PairIndex":
+        """Keep some of the pairs.
+
+        Parameters
+        ----------
+        keep : ndarray of bool, shape (n_pairs,)
+            The pairs to keep.
+
+        Returns
+        -------
+        PairIndex
+        """
+        return PairIndex(self.n_items, self.first[keep], self.second[keep])
+
+    def sum_by_item(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Sum values of shape (n_pairs,) over each item's pairs, or else count those. Shape (n_items,)."""
+        return np.bincount(self.first, values, self.n_items) + np.bincount(self.second, values, self.n_items)
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """The number of pairs that each item is in, shape (n_items,)."""
+        return self.sum_by_item()
+
+    @cached_property
+    def has_item(self) -> np.ndarray:
+        """Whether each item is in any pair, shape (n_items,)."""
+        return self.degrees > 0
+
+    @cached_property
+    def pairs_by_item(self) -> list[np.ndarray]:
+        """The positions of the pairs of each item that is in any."""
+        ends = np.column_stack([self.first, self.second]).ravel()
+        pairs = np.argsort(ends, kind="stable") // 2
+        return np.split(pairs, np.cumsum(self.degrees[self.has_item])[:-1])
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no pair is missing among the items that are in any pair."""
+        return len(self.first) >= math.comb(self.has_item.sum(), 2)
+
+    @property
+    def is_sparse(self) -> bool:
+        return are_sparse(self.degrees)
+
+    def fix_unpaired_items(self, orders: np.ndarray) -> np.ndarray:
+        """Change permutations so that items that are in no pair stay in place.
+
+        Parameters
+        ----------
+        orders : ndarray, shape (n_orders, n_items)
+            The permutations.
+
+        Returns
+        -------
+        ndarray, shape (n_orders, n_items)
+        """
+        if self.has_item.all():
+            return orders
+        confined = np.tile(np.arange(self.n_items, dtype=orders.dtype), (len(orders), 1))
+        confined[:, self.has_item] = orders[self.has_item[orders]].reshape(len(orders), -1)
+        return confined
+
+    def square(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
+        """Lay a vector out as a matrix, mirroring each entry whose transpose is not indexed.
+
+        Parameters
+        ----------
+        values : ndarray, shape (n_pairs,)
+            The vector.
+        elsewhere : float
+            The value of all other entries.
+
+        Returns
+        -------
+        ndarray, shape (n_items, n_items)
+        """
+        matrix = np.full((self.n_items, self.n_items), elsewhere)
+        matrix[self.second, self.first] = values
+        matrix[self.first, self.second] = values
+        return matrix
+
+    def permute(self, square: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        """Read the indexed entries of a matrix under each permutation of its items.
+
+        Parameters
+        ----------
+        square : ndarray, shape (n_items, n_items)
+            The matrix.
+        orders : ndarray, shape (n_orders, n_items)
+            The permutations.
+
+        Returns
+        -------
+        ndarray, shape (n_orders, n_pairs)
+        """
+        out = np.empty((len(orders), len(self.first)))
+        return loops.gather(square, orders, self.first, self.second, out)
+
+    def weights(self, counts: np.ndarray) -> np.ndarray:
+        """Count how often each pair occurs in each bootstrap draw. Two copies of one item are no pair.
+
+        Parameters
+        ----------
+        counts : ndarray, shape (n_draws, n_items)
+            How often each draw holds each item.
+
+        Returns
+        -------
+        ndarray, shape (n_pairs, n_draws)
+        """
+        by_item = np.ascontiguousarray(counts.T)
+        weights = by_item[self.first]
+        weights *= by_item[self.second]
+        diagonal = self.first == self.second
+        weights[diagonal] = by_item[self.first[diagonal]]
+        return weights
+
+
+@dataclass(frozen=True, eq=False)
+class PairVectors:
+    """The RDMs or kernels of a model's layers, or of a target's participants.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The layers or participants.
+    values : ndarray, shape (n_names, n_pairs)
+        NaN marks a missing pair.
+    reasons : list of str or None
+        Why each row cannot be scored, or None if it can.
+    """
+
+    names: tuple[str, ...]
+    values: np.ndarray
+    reasons: list[str | None]
+
+    @classmethod
+    def of(cls, rdms: RDMs) -> "PairVectors":
+        """Convert RDMs to float64, and find those that cannot be scored.
+
+        Parameters
+        ----------
+        rdms : RDMs
+            Values of shape (n_names, n_pairs).
+
+        Returns
+        -------
+        PairVectors
+        """
+        values = np.ascontiguousarray(rdms.values, dtype=np.float64)
+        return cls(rdms.names, values, [degenerate_reason(row) for row in values])
+
+    def usable(self) -> list[int]:
+        """List the rows that can be scored."""
+        return [row for row, reason in enumerate(self.reasons) if reason is None]
+
+
+def group_by_missing_pairs(values: np.ndarray, rows: list[int]) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Group RDMs that lack the same pairs.
+
+    Parameters
+    ----------
+    values : ndarray, shape (n_rdms, n_pairs)
+        NaN marks a missing pair.
+    rows : list of int
+        The RDMs to group.
+
+    Returns
+    -------
+    iterator of (list of int, ndarray)
+        Each group's rows, and a mask of shape (n_pairs,) of the pairs that they have.
+    """
+    groups: dict[bytes, list[int]] = {}
+    for row in rows:
+        groups.setdefault(np.packbits(np.isnan(values[row])).tobytes(), []).append(row)
+    for members in groups.values():
+        yield members, ~np.isnan(values[members[0]])
+
+
+def submatrix(values: np.ndarray, rows: list[int], pairs: np.ndarray) -> np.ndarray:
+    """Select rows and pairs, without a copy if that is all of them.
+
+    Parameters
+    ----------
+    values : ndarray, shape (n_rdms, n_pairs)
+        The RDMs.
+    rows : list of int
+        The rows to keep, in ascending order.
+    pairs : ndarray of bool, shape (n_pairs,)
+        The pairs to keep.
+
+    Returns
+    -------
+    ndarray, shape (len(rows), pairs.sum())
+    """
+    if len(rows) < len(values):
+        values = values[rows]
+    return values if pairs.all() else values.compress(pairs, axis=1)

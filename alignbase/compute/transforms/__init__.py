@@ -1,0 +1,1 @@
+"""The declared steps from arrays to arrays."""

@@ -1,0 +1,41 @@
+"""Measures between a layer's RDM and the mean of the participants' RDMs."""
+
+from typing import Any
+
+from alignbase.compute import stats
+from alignbase.compute.stats.rsa import similarity
+from alignbase.measures.measure import Measure, declare
+
+
+def _declare(name: str, label: str, description: str, between: similarity.Similarity, **more: Any) -> Measure:
+    return declare(
+        Measure(
+            name,
+            label,
+            description,
+            model="rdms",
+            target="rdms",
+            scorer=lambda *arguments: stats.score_rdms(between, *arguments),
+            ceiling=lambda *arguments: stats.noise_ceiling(between, *arguments),
+            layer_pairs=lambda *arguments: stats.rdm_layer_pairs(between, *arguments),
+            has_large_sample_methods=between.has_large_sample_methods,
+            order=10,
+            **more,
+        )
+    )
+
+
+# The papers' measure. The views whose names do not start with "measure" show it alone.
+PRIMARY = _declare(
+    "spearman",
+    "Spearman's ρ",
+    "Spearman's ρ",
+    similarity.SPEARMAN,
+    is_default=True,
+    controlled=lambda *arguments: stats.controlled_scores(*arguments),
+    has_own_table=True,
+)
+_declare("pearson", "Pearson's r", "Pearson's r", similarity.PEARSON)
+_declare("tau-a", "Kendall's τa", "Kendall's τa", similarity.TAU_A, slowness=60)
+_declare("rho-a", "Spearman's ρa", "Spearman's ρa [@schutt2023]", similarity.RHO_A)
+_declare("cosine", "Cosine similarity", "the cosine between RDMs", similarity.COSINE)

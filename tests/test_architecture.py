@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from alignbase.measures import declared_measures
+
 ROOT = Path(__file__).parents[1]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
@@ -17,13 +19,16 @@ MODULES = {
 DATABASE = ("duckdb", "schema.warehouse", "schema.record")
 ABOVE_COMPUTE = ("queries", "figures", "report", "cli", "api")
 RUNNING = ("compute.sources", "compute.analyses", "compute.runs")
+SCORING = tuple(f"compute.stats.{name}" for name in ("rsa", "encoding", "maps", "behaviour", "shapes"))
 FORBIDDEN = {
-    "labelled": ("ingest", "compute", "schema", *ABOVE_COMPUTE),
+    "labelled": ("measures", "ingest", "compute", "schema", *ABOVE_COMPUTE),
+    "measures": ("ingest", "compute.models", "compute.engine", *RUNNING, "schema", *ABOVE_COMPUTE),
     "ingest": ("compute", "schema", "duckdb", *ABOVE_COMPUTE),
     "compute.models": ("compute.engine", *RUNNING, "schema", "duckdb", *ABOVE_COMPUTE),
-    "compute.stats": ("compute.engine", *RUNNING, "schema", "duckdb", *ABOVE_COMPUTE),
+    "compute.stats": ("measures", "compute.engine", *RUNNING, "schema", "duckdb", *ABOVE_COMPUTE),
     "compute.engine": ("compute.stats", *RUNNING, *DATABASE, *ABOVE_COMPUTE),
-    "compute.sources": ("compute.stats", "compute.analyses", "compute.runs", *DATABASE, *ABOVE_COMPUTE),
+    "compute.transforms": ("compute.stats", *RUNNING, *DATABASE, *ABOVE_COMPUTE),
+    "compute.sources": (*SCORING, "compute.analyses", "compute.runs", *DATABASE, *ABOVE_COMPUTE),
     "compute.analyses": ("compute.runs", *DATABASE, *ABOVE_COMPUTE),
     "compute.runs": ("compute.stats", *ABOVE_COMPUTE),
     "schema": ("compute", *ABOVE_COMPUTE),
@@ -63,3 +68,29 @@ def test_a_class_name_means_one_thing():
         node.name for tree in MODULES.values() for node in tree.body if isinstance(node, ast.ClassDef)
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_a_design_resamples_or_permutes():
+    """The audit has no targets, and so no design."""
+    drawing = {
+        module.removeprefix("alignbase.compute.stats.")
+        for module, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if module.startswith("alignbase.compute.stats.") and ".shapes" not in module
+        if isinstance(node, ast.Call)
+        and getattr(node.func, "attr", "") in ("multinomial", "permuted", "shuffle")
+    }
+    assert drawing == {"inference.design", "inference.units"}
+
+
+def test_no_code_outside_the_measures_tests_a_measure_by_its_name():
+    names = set(declared_measures()) - {"cosine", "triplets", "encoding"}  # also a distance, a form and a key
+    found = [
+        (module, node.lineno)
+        for module, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Compare)
+        and any(isinstance(part, ast.Constant) and part.value in names for part in ast.walk(node))
+        and "shapes" not in module
+    ]
+    assert found == []

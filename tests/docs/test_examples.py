@@ -13,8 +13,8 @@ import dask
 import pytest
 
 from alignbase.cli import main
-from alignbase.ingest.study.spec import StudySpec
-from alignbase.ingest.study.study_file import SECTIONS
+from alignbase.compute.runs.pipeline import declared_sections
+from alignbase.ingest.study.study_file import study_keys, tables_in
 from alignbase.schema.tables import metadata
 from scripts.command_reference import PAGE, reference
 
@@ -91,7 +91,11 @@ def test_the_examples_run(page, reader, tmp_path, monkeypatch):
 def test_the_study_files_are_valid(page):
     for _, code in blocks(page, "toml"):
         around = {"audit": {"meshes": "."}} if page == "shapes.md" else {"inputs": {"word": {"file": "."}}}
-        assert StudySpec.model_validate({"name": "example"} | around | tomllib.loads(code)).models
+        assert (
+            study_keys(declared_sections())
+            .model_validate({"name": "example"} | around | tomllib.loads(code))
+            .models
+        )
 
 
 def test_the_command_reference_is_current():
@@ -99,12 +103,19 @@ def test_the_command_reference_is_current():
     assert PAGE.read_text() == reference(), "run scripts/command_reference.py"
 
 
+def keys_of(table):
+    for key, field in table.model_fields.items():
+        yield key
+        for inner in tables_in(field.annotation):
+            yield from keys_of(inner)
+
+
 def test_every_study_key_and_table_is_documented():
     manual = "".join(
         PAGES[page].read_text()
         for page in ("studies.md", "models.md", "shapes.md", "claims.md", "encoding.md", "recordings.md")
     )
-    keys = {key for section in SECTIONS.values() for key in section.model_fields}
+    keys = set(keys_of(study_keys(declared_sections())))
     assert [key for key in sorted(keys) if not re.search(rf"`[\[{{ ]*{key}\b", manual)] == []
     assert [name for name in metadata.tables if f"`{name}`" not in PAGES["schema.md"].read_text()] == []
 

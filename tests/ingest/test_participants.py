@@ -115,7 +115,7 @@ def test_the_keys_of_a_study(tmp_path):
     ("target", "inference", "message"),
     [
         ('rdms = "a.npy"', "bootstrap = 1", "one draw gives no interval"),
-        ('rdms = "a.npy"', 'measures = "cka"', "no such pair"),
+        ('rdms = "a.npy"', 'measures = "kca"', "must be one of 'spearman'"),
         ('rdms = "a.npy"\naxes = ["layer", "pair"]', "", "may add one 'participant'"),
         ('responses = "a.npy"\nvalues = "similarity"', "", "`values` has no effect"),
     ],

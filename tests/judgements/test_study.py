@@ -7,6 +7,7 @@ from scipy.spatial.distance import cosine, pdist, squareform
 from scipy.stats import spearmanr
 
 import alignbase
+from alignbase.compute.analyses import declared_analyses
 from alignbase.compute.stats.shapes.category import Category
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.ingest.tables.vocabulary import read_vocabulary
@@ -141,7 +142,7 @@ def test_the_report_tells_what_ran(lab):
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        ({"triplets": "a.csv", "controls": ["m"]}, "no effect on `triplets`"),
+        ({"triplets": "a.csv", "partition": ["m", "choices"]}, "no effect on `triplets`"),
         ({"rdms": "a.csv", "task": "reference"}, "anything but `triplets`"),
         ({"rdms": "a.csv", "controls": ["choices"]}, "'choices' has `triplets`"),
     ],
@@ -149,7 +150,8 @@ def test_the_report_tells_what_ran(lab):
 def test_keys_that_do_not_fit_triplets(target, message):
     targets = [{"name": "choices", "triplets": "b.csv"}, {"name": "t", **target}]
     with pytest.raises(ValueError, match=message):
-        StudySpec.model_validate({"name": "s", "models": {"m": {"embeddings": "m.npz"}}, "targets": targets})
+        tables = {"name": "s", "models": {"m": {"embeddings": "m.npz"}}, "targets": targets}
+        declared_analyses()["controls"].check(StudySpec.model_validate(tables))
 
 
 @pytest.mark.slow

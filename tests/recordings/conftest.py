@@ -4,7 +4,6 @@ import alignbase
 from alignbase.compute.runs.options import RunOptions
 from alignbase.compute.runs.pipeline import load_study, open_context
 from alignbase.compute.sources.target_files import read_target
-from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs
 from tests.recordings.made_up import BASE, create
 
 
@@ -41,9 +40,8 @@ def read(files):
         with open_context(files.warehouse, study, RunOptions(quiet=True)) as context:
             found = {}
             for spec, source in read_target(context, study.spec.targets[0]):
-                context.scheduler.run(source.tasks(RDMs))
-                need = Embeddings if not rdms else RDMMovies if source.offers(RDMMovies) else RDMs
-                found[spec.name] = source.argument(need, True).load(context.scheduler.workspace.store)
+                made = source.request("movies" if source.offers("movies") else "rdms").resolve()
+                found[spec.name] = (made if rdms else source.stored).load(context.scheduler.workspace.store)
                 found[spec.name].names = source.stored.names
         return found.get("T", found)
 

@@ -5,8 +5,8 @@ import pytest
 
 from alignbase import figures
 from alignbase.compute.runs.options import RunOptions
+from alignbase.compute.runs.pipeline import load_study
 from alignbase.compute.runs.runner import run_study
-from alignbase.ingest.study.study_file import read_study
 from alignbase.report import write_report
 from alignbase.schema.initialize import prepare
 from alignbase.schema.warehouse import Warehouse
@@ -18,7 +18,7 @@ from tests.showing.made_up import write_alignment, write_audit, write_sparse
 def _run(folder, *studies):
     warehouse = Warehouse(folder / "warehouse.duckdb")
     for path in studies:
-        run_study(warehouse, read_study(path), RunOptions(quiet=True, offline=True))
+        run_study(warehouse, load_study(path), RunOptions(quiet=True, offline=True))
     return warehouse
 
 

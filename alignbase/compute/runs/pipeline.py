@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 
@@ -29,6 +30,7 @@ from alignbase.errors import InputError, listing
 from alignbase.extras import require
 from alignbase.hashing import canonical_json
 from alignbase.ingest.downloads.public_data import DataSource
+from alignbase.ingest.study.sections import Section
 from alignbase.ingest.study.study_file import Study, read_study, without_folders
 from alignbase.schema.initialize import now
 from alignbase.schema.record import current_run
@@ -37,13 +39,14 @@ from alignbase.schema.warehouse import Warehouse
 from alignbase.studies import BUILT_IN
 
 
+def declared_sections() -> list[Section[Any]]:
+    return [analysis.section for analysis in declared_analyses().values() if analysis.section]
+
+
 def load_study(name_or_path: str | Path, models: Mapping[str, object] | None = None) -> Study:
     """Read a study, with the sections and the checks of every declared analysis."""
-    analyses = declared_analyses().values()
-    sections = [analysis.section for analysis in analyses if analysis.section]
-    return read_study(
-        name_or_path, sections, [analysis.check for analysis in analyses if analysis.check], models
-    )
+    checks = [analysis.check for analysis in declared_analyses().values() if analysis.check]
+    return read_study(name_or_path, declared_sections(), checks, models)
 
 
 def load_earlier_run(warehouse: Warehouse, study: str, run_id: int | None = None) -> EarlierRun:

@@ -20,7 +20,7 @@ from .inference.design import Design as Design
 from .inference.design import paired_designs as paired_designs
 from .inference.influence import LinearScores as LinearScores
 from .inference.layer_scores import LayerScores as LayerScores
-from .inference.resampling import DEFAULT_OVER as DEFAULT_OVER
+from .inference.layer_scores import PermutedScores as PermutedScores
 from .inference.resampling import Resampling as Resampling
 from .inference.score_tables import score_tables as score_tables
 from .maps.searchlight import Searchlight as Searchlight

@@ -89,7 +89,7 @@ def check_robustness(study: StudySpec) -> None:
 
 
 @dataclass(frozen=True)
-class Choices:
+class VariantChoices:
     """One entry from each list but `measures`. None leaves a choice as the study has it."""
 
     distance: Distance | None
@@ -104,7 +104,7 @@ class Choices:
 @dataclass(frozen=True)
 class Variant:
     name: str
-    choices: Choices
+    choices: VariantChoices
     pairings: Pairings
 
     @property
@@ -147,7 +147,7 @@ def variants_of(pairings: Pairings, measure: Measure) -> list[Variant]:
     )
     variants = []
     for chosen in product(*(dict.fromkeys(values or [None]) for values in lists)):
-        choices = Choices(*chosen)
+        choices = VariantChoices(*chosen)
         if choices not in pairings.variants:
             context = _varied(pairings.context, choices)
             pairings.variants[choices] = Pairings(context, *prepare_sources(context))
@@ -156,7 +156,7 @@ def variants_of(pairings: Pairings, measure: Measure) -> list[Variant]:
     return variants
 
 
-def _varied(context: RunContext, choices: Choices) -> RunContext:
+def _varied(context: RunContext, choices: VariantChoices) -> RunContext:
     """Return a context whose study has these choices, and whose rows and messages go nowhere."""
     spec = context.spec
     models = context.models

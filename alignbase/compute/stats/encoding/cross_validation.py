@@ -18,7 +18,7 @@ PATH_BYTES = 256 * 2**20
 Learner = Callable[[np.ndarray, np.ndarray, Fitting], Regression]
 
 
-class _Fit(NamedTuple):
+class _FoldFit(NamedTuple):
     fold: int
     learner: int
 
@@ -66,9 +66,9 @@ def cross_validate(
     has_groups = len(folds.group_names) < len(folds.fold)
     n_matrices = kernels * (1 + MOST_PENALTIES // 2 if has_groups else 1)
     at_once = max(PATH_BYTES // (4 * len(folds.fold) ** 2 * n_matrices), THREADS)
-    fits = [_Fit(fold, learner) for fold, learner in np.ndindex(len(folds), len(learners))]
+    fits = [_FoldFit(fold, learner) for fold, learner in np.ndindex(len(folds), len(learners))]
 
-    def learn(fit: _Fit) -> Regression:
+    def learn(fit: _FoldFit) -> Regression:
         return learners[fit.learner](*folds.rows(fit.fold), fitting)
 
     threads = THREADS if fitting.device.is_thread_safe else 1

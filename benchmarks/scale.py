@@ -2,7 +2,7 @@
 
     python benchmarks/scale.py [CASE ...]
 
-The data of the first five cases are made up. The built-in studies need their data and models downloaded. The
+The data of `CASES` are made up. The built-in studies need their data and models downloaded. The
 exit status is 1 if a goal is missed, or an estimate is off by more than a factor of 2.
 """
 
@@ -37,6 +37,8 @@ def made_up(
     models: int = 1,
     channels: int = 500,
     more: str = "",
+    target: str = 'responses = "sub-*.npy"\nitems = "items.txt"',
+    width: int | None = None,
 ) -> None:
     random = np.random.default_rng(0)
     signal = random.standard_normal((items, 20), np.float32)
@@ -46,29 +48,65 @@ def made_up(
         return mixed + noise * random.standard_normal((items, width), np.float32)
 
     (folder / "items.txt").write_text("\n".join(f"item{number}" for number in range(items)))
-    study = (
-        f'name = "scale"\n{more}\n[[targets]]\nname = "IT"\nresponses = "sub-*.npy"\nitems = "items.txt"\n'
-    )
+    study = f'name = "scale"\n{more}\n[[targets]]\nname = "IT"\n{target}\n'
     for person in range(people):
         np.save(folder / f"sub-{person}.npy", noisy(channels, 20))
     for model in range(models):
-        width, noise = 768 if models == 1 else 64, random.uniform(5, 20)
+        width = width or (768 if models == 1 else 64)
+        noise = random.uniform(5, 20)
         np.save(folder / f"m{model}.npy", [noisy(width, noise * random.uniform(1, 2)) for _ in range(layers)])
         study += f'[models.m{model}]\nembeddings = "m{model}.npy"\nitems = "items.txt"\n'
         study += f'tags.sweep = "group {int(noise // 3)}"\n'
     (folder / "study.toml").write_text(study)
 
 
+def volumes(folder: Path, items: int, side: int, people: int) -> None:
+    import nibabel
+
+    made_up(folder, items, people=0, target='responses = "sub-*.nii"\nitems = "items.txt"\nsearchlight_mm = 6')
+    random = np.random.default_rng(1)
+    for person in range(people):
+        betas = random.standard_normal((side, side, side, items), np.float32)
+        nibabel.save(nibabel.Nifti1Image(betas, np.diag([3.0, 3, 3, 1])), folder / f"sub-{person}.nii")
+
+
+def epochs(folder: Path, items: int, times: int, people: int, more: str = "") -> None:
+    keys = 'responses = "sub-*.npy"\nitems = "items.txt"\naxes = ["item", "channel", "time"]\ntimes = [0, 1]'
+    made_up(folder, items, people=0, models=2, more=more, target=keys, width=768)
+    random = np.random.default_rng(1)
+    for person in range(people):
+        np.save(folder / f"sub-{person}.npy", random.standard_normal((items, 64, times), np.float32))
+
+
+def triplets(folder: Path, items: int, choices: int, keys: str = "") -> None:
+    made_up(folder, items, people=0, models=2, target=f'triplets = "triplets.csv"\n{keys}', width=768)
+    shown = np.random.default_rng(1).integers(items, size=(choices, 3))
+    np.savetxt(folder / "triplets.csv", shown, "item%d", ",", header="head,close,far", comments="")
+
+
+_NO_GOAL = (np.inf,) * 3
 # How each is made, and its goals in seconds, bytes of memory and files.
 CASES: dict[str, tuple[Callable[[Path], None], tuple[float, float, float]]] = {
     "things": (partial(made_up, items=1854), (60, 8e9, np.inf)),
     "nsd": (partial(made_up, items=10_000), (900, 8e9, np.inf)),
-    "limit": (partial(made_up, items=20_000, layers=1, people=2), (np.inf,) * 3),
+    "limit": (partial(made_up, items=20_000, layers=1, people=2), _NO_GOAL),
     "zoo": (partial(made_up, items=30, models=300), (90, np.inf, 5000)),
     "voxels": (
         partial(made_up, items=180, channels=200_000, more='inference.measures = ["cka"]'),
-        (np.inf,) * 3,
+        _NO_GOAL,
     ),
+    "encoding": (partial(made_up, items=1000, people=4, channels=20_000, more="[encoding]"), _NO_GOAL),
+    "encoding-few-items": (partial(made_up, items=180, channels=20_000, more="[encoding]"), _NO_GOAL),
+    "banded": (
+        partial(made_up, items=400, people=2, channels=5000, models=2, width=768, more='encoding.banded = ["m0", "m1"]'),
+        _NO_GOAL,
+    ),
+    "searchlight": (partial(volumes, items=92, side=24, people=4), _NO_GOAL),
+    "searchlight-few-items": (partial(volumes, items=24, side=40, people=8), _NO_GOAL),
+    "time": (partial(epochs, items=92, times=100, people=8), _NO_GOAL),
+    "time-encoding": (partial(epochs, items=200, times=30, people=4, more="[encoding]"), _NO_GOAL),
+    "triplets": (partial(triplets, items=1854, choices=4_000_000), _NO_GOAL),
+    "triplets-controls": (partial(triplets, items=300, choices=500_000, keys='controls = ["m1"]'), _NO_GOAL),
 }
 
 
@@ -83,7 +121,7 @@ def measured(folder: Path, *arguments: str) -> tuple[float, float]:
 
 
 def run_case(name: str, folder: Path) -> bool:
-    make, goals = CASES.get(name, (None, (np.inf,) * 3))
+    make, goals = CASES.get(name, (None, _NO_GOAL))
     study = "study.toml" if make else name
     if make:
         make(folder)

@@ -76,8 +76,10 @@ def check_robustness(study: StudySpec) -> None:
     robustness = ROBUSTNESS.of(study)
     if robustness is None:
         return
+    reaches_models = any(not (model.rdms or model.has_own_distance) for model in study.models.values())
     for key in ("distance", "standardize"):
-        if getattr(robustness, key) and not study.computes_rdms:
+        reaches_targets = any(target.responses and getattr(target, key) is None for target in study.targets)
+        if getattr(robustness, key) and not (reaches_models or reaches_targets):
             raise ValueError(f"the `{key}` of [robustness] has no effect, since it reaches no vectors")
     measures = [declared_measures()[name] for name in robustness.measures]
     if robustness.distance and measures and all(measure.takes_vectors for measure in measures):

@@ -1,0 +1,74 @@
+"""What the release with schema 0009 stored opens whole, and its studies run again to the same results."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import alignbase
+from alignbase.schema.record import logical_digest
+from tests.lab import Lab
+
+STUDIES = ("claims", "encoding", "recordings", "judgements")
+VIEWS = (
+    *("measure_scores", "measure_best_layer", "measure_comparisons", "noise_ceilings", "layer_pairs", "contrasts"),
+    *("controlled_scores", "variance_partitions", "partial_correlations", "robustness", "encoding_scores"),
+    *("encoding_controlled", "banded_ridge", "searchlight_peaks", "time_peaks", "time_comparisons"),
+)
+SCORES = ("score", "rho", "r", "difference", "value_a", "value_b")
+# As CHANGELOG.md says: sparse pairs have new draws, and an encoding contrast is now its comparison.
+REDRAWN = "coalesce(target = 'pairs', study IN ('judgements', 'encoding'))"
+
+
+@pytest.fixture
+def released(tmp_path):
+    with tarfile.open(Path(__file__).with_name("0009.tar.xz")) as archive:
+        archive.extractall(tmp_path / "lab", filter="data")
+    return Lab(tmp_path / "lab")
+
+
+def assert_whole(lab):
+    with lab.warehouse.read() as connection:
+        for path in sorted(lab.folder.glob("expected/*.parquet")):
+            expected = pl.read_parquet(path)
+            found = connection.sql(f"FROM {path.stem}").pl().select(expected.columns)
+            assert_frame_equal(found, expected, check_row_order=False)
+    digests = json.loads((lab.folder / "expected/digests.json").read_text())
+    assert {study: logical_digest(lab.warehouse, [study]) for study in digests} == digests
+
+
+def test_it_is_whole_before_and_after_migration(released):
+    before = released.files()
+    assert_whole(released)
+    results = alignbase.open(released.warehouse.path)
+    assert results.brain_map(study="recordings", model="near", measure="spearman").shape == (4, 4, 3)
+    assert "Procrustes similarity" in results.methods(study="claims")
+    assert released.files() == before
+    released("migrate")
+    assert not released.warehouse.is_outdated()
+    assert_whole(released)
+    released("validate", "--all-runs")
+
+
+@pytest.mark.slow
+def test_its_studies_run_again_to_the_same_scores_and_tests(released):
+    for study in STUDIES:
+        released("run", f"{study}.toml")
+    results = alignbase.open(released.warehouse.path)
+    for view in VIEWS:
+        expected = pl.read_parquet(released.folder / f"expected/{view}.parquet")
+        found = results.sql(f"FROM {view}").select(expected.columns)
+        expected, found = (
+            rows.filter(pl.col("study").is_in(STUDIES))
+            .drop("run_id", "job_key", "degenerate_draws", "pair_share", strict=False)
+            .with_columns(target=rows.filter(pl.col("study").is_in(STUDIES)).get_column("target", default=None))
+            for rows in (expected, found)
+        )
+        assert expected.height, view
+        scores = [name for name in expected.columns if name in SCORES]
+        assert_frame_equal(found.select(scores), expected.select(scores), abs_tol=1e-5)
+        is_redrawn = pl.sql_expr(REDRAWN)
+        assert_frame_equal(found.filter(~is_redrawn), expected.filter(~is_redrawn), abs_tol=1e-5)

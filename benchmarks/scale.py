@@ -63,7 +63,9 @@ def made_up(
 def volumes(folder: Path, items: int, side: int, people: int) -> None:
     import nibabel
 
-    made_up(folder, items, people=0, target='responses = "sub-*.nii"\nitems = "items.txt"\nsearchlight_mm = 6')
+    made_up(
+        folder, items, people=0, target='responses = "sub-*.nii"\nitems = "items.txt"\nsearchlight_mm = 6'
+    )
     random = np.random.default_rng(1)
     for person in range(people):
         betas = random.standard_normal((side, side, side, items), np.float32)
@@ -98,7 +100,15 @@ CASES: dict[str, tuple[Callable[[Path], None], tuple[float, float, float]]] = {
     "encoding": (partial(made_up, items=1000, people=4, channels=20_000, more="[encoding]"), _NO_GOAL),
     "encoding-few-items": (partial(made_up, items=180, channels=20_000, more="[encoding]"), _NO_GOAL),
     "banded": (
-        partial(made_up, items=400, people=2, channels=5000, models=2, width=768, more='encoding.banded = ["m0", "m1"]'),
+        partial(
+            made_up,
+            items=400,
+            people=2,
+            channels=5000,
+            models=2,
+            width=768,
+            more='encoding.banded = ["m0", "m1"]',
+        ),
         _NO_GOAL,
     ),
     "searchlight": (partial(volumes, items=92, side=24, people=4), _NO_GOAL),

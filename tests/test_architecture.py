@@ -99,5 +99,7 @@ def test_no_code_outside_the_measures_tests_a_measure_by_its_name():
 
 def test_the_code_in_the_guide_is_the_source():
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("alignbase/**/*.py"))
-    blocks = re.findall(r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), re.DOTALL)
+    blocks = re.findall(
+        r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), re.DOTALL
+    )
     assert blocks and [block for block in blocks if block not in source] == []

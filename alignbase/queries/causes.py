@@ -81,7 +81,8 @@ def _given(ancestry: Ancestry, keys: set[str]) -> tuple[dict[str, set[str]], dic
     for key in keys:
         job = ancestry.jobs[key]
         for row in ancestry.inputs[key]:
-            if not row["made_by"]:
+            # A design follows from the files and the settings, whose own changes say more.
+            if not row["made_by"] and row["role"] != "design":
                 files[row["file"] or f"the {row['role']}"].add(row["sha256"])
         given = flattened(job["parameters"]) | {"method version": job["method_version"]}
         # These follow from the files' names, and a file that came or went is reported as such.

@@ -14,7 +14,14 @@ from tests.lab import Lab
 
 STUDIES = ("claims", "encoding", "recordings", "judgements")
 VIEWS = (
-    *("measure_scores", "measure_best_layer", "measure_comparisons", "noise_ceilings", "layer_pairs", "contrasts"),
+    *(
+        "measure_scores",
+        "measure_best_layer",
+        "measure_comparisons",
+        "noise_ceilings",
+        "layer_pairs",
+        "contrasts",
+    ),
     *("controlled_scores", "variance_partitions", "partial_correlations", "robustness", "encoding_scores"),
     *("encoding_controlled", "banded_ridge", "searchlight_peaks", "time_peaks", "time_comparisons"),
 )
@@ -64,7 +71,9 @@ def test_its_studies_run_again_to_the_same_scores_and_tests(released):
         expected, found = (
             rows.filter(pl.col("study").is_in(STUDIES))
             .drop("run_id", "job_key", "degenerate_draws", "pair_share", strict=False)
-            .with_columns(target=rows.filter(pl.col("study").is_in(STUDIES)).get_column("target", default=None))
+            .with_columns(
+                target=rows.filter(pl.col("study").is_in(STUDIES)).get_column("target", default=None)
+            )
             for rows in (expected, found)
         )
         assert expected.height, view

@@ -8,7 +8,7 @@ from huggingface_hub import constants
 
 from alignbase.compute import models
 from alignbase.compute.runs import runner
-from alignbase.compute.sources import source
+from alignbase.compute.transforms import distances
 from alignbase.errors import ModelError
 from alignbase.labelled.arrays import RDMs
 from tests.lab import ITEMS, noisy
@@ -108,7 +108,7 @@ def test_only_without_artifacts_keeps_every_result(model_lab):
 
 def test_they_stay_though_another_processor_rounds_the_selected_model_differently(model_lab, monkeypatch):
     compute, query = (
-        source.compute_rdms,
+        distances.compute_rdms,
         "FROM model_comparisons WHERE study = 'small' ORDER BY model_a, model_b, input_a, input_b",
     )
 
@@ -117,7 +117,7 @@ def test_they_stay_though_another_processor_rounds_the_selected_model_differentl
         return RDMs(rdms.items, rdms.names, np.nextafter(rdms.values, 9))
 
     before = model_lab.sql(f"SELECT model_a, model_b, p {query}")
-    monkeypatch.setattr(source, "compute_rdms", rounded_differently)
+    monkeypatch.setattr(distances, "compute_rdms", rounded_differently)
     shutil.rmtree(model_lab.warehouse.artifacts)
     model_lab.run("--only", "good")
     assert model_lab.sql(f"SELECT model_a, model_b, p {query}") == before

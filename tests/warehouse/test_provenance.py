@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from alignbase.compute.engine import task
-from alignbase.compute.sources import source
+from alignbase.compute.transforms import distances
 from alignbase.hashing import hash_file
 from alignbase.labelled.arrays import RDMs
 from tests.lab import noisy
@@ -139,13 +139,13 @@ def test_verify_holds_stored_numbers_to_the_tolerance(lab):
 
 
 def test_verify_does_not_trust_the_cache(lab, monkeypatch):
-    compute, environment = source.compute_rdms, task.environment()
+    compute, environment = distances.compute_rdms, task.environment()
 
     def on_another_scipy(embeddings, distance):
         rdms = compute(embeddings, distance)
         return RDMs(rdms.items, rdms.names, rdms.values[:, ::-1].copy())
 
-    monkeypatch.setattr(source, "compute_rdms", on_another_scipy)
+    monkeypatch.setattr(distances, "compute_rdms", on_another_scipy)
     monkeypatch.setattr(task, "environment", lambda: environment | {"scipy": "99"})
     (row,) = [row for row in lab.rows("verify", "study.toml", status=1) if row["table"] == "scores"]
     assert (

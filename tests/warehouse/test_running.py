@@ -132,7 +132,7 @@ def test_responses_a_model_target_and_other_measures(lab):
         '[[targets]]\nname = "V1"\nresponses = "brain/r*.npy"\nitems = "items.txt"\ndistance = "euclidean"'
     )
     lab.extend('[[targets]]\nname = "peer"\nmodel = "good"\nlayer = 2')
-    assert "leaves out IT" in lab.run().stderr
+    assert "The measure cka leaves out 'IT'" in lab.run().stderr
     good, poor = (pdist(lab.load(name)[1], "cosine") for name in ("good.npy", "poor.npy"))
     group = np.mean([pdist(matrix) for matrix in responses], axis=0)
     found = dict(lab.sql("SELECT (model, target, measure), score FROM measure_scores WHERE layer = 2"))

@@ -17,9 +17,19 @@ import numpy as np
 
 from alignbase.compute import stats
 from alignbase.labelled.items import LARGE_FROM
+from alignbase.measures import optional_measures
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from benchmarks.simulation import claims, encoding, judgements, large_samples, recordings, scores
+from benchmarks.simulation import (
+    claims,
+    encoding,
+    judgements,
+    large_samples,
+    recordings,
+    scores,
+    sparse_claims,
+    triplet_claims,
+)
 from benchmarks.simulation.study import Outcomes, Study
 
 ALPHA, LIMIT, LEAST_POWER = 0.05, 0.07, 0.55
@@ -38,10 +48,14 @@ NULLS = (
         judgements.triplets_with_hubs,
         judgements.rated_axes,
     ),
+    *(triplet_claims.few_triplets_with_controls, triplet_claims.many_triplets_with_controls),
+    *(triplet_claims.few_triplet_contrasts, triplet_claims.many_triplet_contrasts),
 )
 POWERS = (scores.power, claims.power_of_claims, claims.planned_power, encoding.encoding_power)
 POWERS += (recordings.searchlight_power, recordings.time_power)
 POWERS += (judgements.sparse_power, judgements.triplet_power, judgements.rated_axes_power)
+POWERS += (triplet_claims.triplet_claims_power, sparse_claims.sparse_claims_power)
+PAIR_LIST = {"n_items": 100, "n_participants": 1}
 WORDS = {"n_items": 200, "n_participants": 1}
 SMALL = {"n_items": 24, "n_participants": 6}
 LARGE = {"n_items": LARGE_FROM, "n_participants": 8}
@@ -65,6 +79,11 @@ OTHER_SIZES = {
     "sparse_pairs_with_hubs": (judgements.sparse_pairs_with_hubs, {"n_items": 60, "n_participants": 1}),
     "chosen_pairs": (judgements.chosen_pairs, WORDS),
     "sparse_power": (judgements.sparse_power, WORDS),
+    "sparse_contrasts": (sparse_claims.sparse_contrasts, PAIR_LIST),
+    "sparse_contrasts_by_participant": (sparse_claims.sparse_contrasts, {"n_items": 60, "n_participants": 8}),
+    "sparse_controls": (sparse_claims.sparse_controls, PAIR_LIST),
+    "sparse_controls_by_participant": (sparse_claims.sparse_controls, {"n_items": 60, "n_participants": 8}),
+    "sparse_claims_power": (sparse_claims.sparse_claims_power, PAIR_LIST),
     "180_items": (scores.deep_against_flat, {"n_items": 180}),
     "encoding_one_participant": (encoding.encoding_no_effect, {"n_items": 180, "n_participants": 1}),
     "encoding_power_one_participant": (encoding.encoding_power, {"n_items": 180, "n_participants": 1}),
@@ -82,7 +101,7 @@ def rejection_rates(
     """The share of studies in which each method of each test rejects, and the "mean" of its score."""
     rejected: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
     for seed in range(studies):
-        resampling = stats.Resampling(draws, draws, seed, neighbours=5)
+        resampling = stats.Resampling(draws, draws, seed)
         study = Study(np.random.default_rng(seed), n_items, n_participants, measure, resampling)
         for test, method, p in scenario(study):
             if p is not None:
@@ -99,9 +118,7 @@ def main() -> int:
     parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--items", type=int, default=40)
     parser.add_argument("--participants", type=int, default=12)
-    parser.add_argument(
-        "--measure", default="spearman", choices=stats.RDM_MEASURES + stats.EMBEDDING_MEASURES
-    )
+    parser.add_argument("--measure", default="spearman", choices=list(optional_measures()))
     parser.add_argument("--data", type=Path, help="a folder that holds pereira/")
     options = parser.parse_args()
     if options.data:

@@ -88,26 +88,26 @@ def banded() -> bool:
     from sklearn.pipeline import make_pipeline
 
     from alignbase.compute import stats
-    from alignbase.compute.stats.encoding.banded import band_weights, fit_bands
+    from alignbase.compute.stats.encoding.banded import BandedModel, band_weights, fit_bands
     from alignbase.labelled.folds import make_folds
 
     spaces = made_up(768, 1, 1, slice(40)), made_up(768, 1, 2, slice(30, None))
     responses, weights = made_up(10_000, 2, 99), band_weights(2)
-    design = [[stats.Features(each)] for each in spaces], weights
+    model = BandedModel([[stats.Features(space)] for space in spaces], weights)
     target, fitting = (
         alignbase.as_embeddings(responses, LABELS),
         stats.Fitting(make_folds(LABELS, list(FOLD))),
     )
-    seconds, found = timed(lambda: fit_bands([design], target, fitting))
+    seconds, found = timed(lambda: fit_bands([model], target, fitting))
     search = {"n_iter": weights / weights.sum(axis=1, keepdims=True), "alphas": ALPHAS, "progress_bar": False}
     peer = make_pipeline(
         ColumnKernelizer([(str(n), Kernelizer(), slice(768 * n, 768 * n + 768)) for n in range(2)]),
         MultipleKernelRidgeCV("precomputed", solver_params=search, fit_intercept=True),
     )
     theirs, r = peer_r(peer, np.hstack(spaces), responses)
-    print(f"banded ridge, {len(weights)} weightings: {seconds:.1f} s, r = {found.r.scores.mean():.4f}")
+    print(f"banded ridge, {len(weights)} weightings: {seconds:.1f} s, r = {found.r.linear.scores.mean():.4f}")
     print(f"himalaya's MultipleKernelRidgeCV: {theirs:.1f} s, r = {r:.4f}; ratio {theirs / seconds:.1f}")
-    return found.r.scores.mean() > r - 0.005
+    return found.r.linear.scores.mean() > r - 0.005
 
 
 def whole_run(layers: int, features: int, channels: int) -> tuple[float, float]:

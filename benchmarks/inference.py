@@ -2,9 +2,9 @@
 
     python benchmarks/inference.py
 
-The workload is 52 layers, 16 participants and 180 items, made up. Our times are for whole calls of
-`score_models`, with sorting, intervals and tables; they exclude only Numba's one-off compilation, which
-is timed apart when NUMBA_CACHE_DIR names an empty folder. The exit status is 1 if a goal is missed.
+The workload is 52 layers, 16 participants and 180 items, made up. Our times include sorting, intervals and
+tables. They exclude only Numba's one-off compilation, which is timed apart when NUMBA_CACHE_DIR names an
+empty folder. The exit status is 1 if a goal is missed.
 """
 
 import sys
@@ -20,8 +20,10 @@ from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from threadpoolctl import threadpool_info
 
-from alignbase.compute.stats import Resampling, parallel, score_models
+from alignbase.compute.stats import Design, Resampling, score_tables
+from alignbase.compute.stats.numerics import parallel
 from alignbase.labelled.arrays import RDMs
+from alignbase.measures import declared_measures
 
 ITEMS, PARTICIPANTS, MODELS, LAYERS = 180, 16, 4, 13
 
@@ -66,7 +68,9 @@ def main() -> int:
                 spearmanr(layer, shuffled)
 
     def ours(permutations: int, bootstrap: int) -> None:
-        score_models(models, target, "spearman", Resampling(permutations, bootstrap, 0, "items"))
+        design = Design.of(target, Resampling(permutations, bootstrap, 0, "items"))
+        for scores in declared_measures()["spearman"].score(models, target, design):
+            score_tables(scores)
 
     start = time.perf_counter()
     ours(10, 10)

@@ -17,6 +17,8 @@ from scipy.spatial.distance import pdist
 from alignbase.compute import stats
 from alignbase.ingest.tables.triplet_tables import read_triplets
 from alignbase.labelled.arrays import RDMs
+from alignbase.labelled.triplets import Triplets
+from alignbase.measures import declared_measures
 
 LAYERS = 13
 DEFAULTS = stats.Resampling(permutations=10_000, bootstrap=1_000, seed=0)
@@ -35,12 +37,17 @@ def made_up(rng: np.random.Generator, n_items: int, count: int) -> RDMs:
     return RDMs(list(map(str, range(n_items))), list(map(str, range(count))), values)
 
 
+def score_and_test(model: RDMs, target: RDMs | Triplets, measure: str) -> None:
+    (scores,) = declared_measures()[measure].score([model], target, stats.Design.of(target, DEFAULTS))
+    stats.score_tables(scores)
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     model, target = made_up(rng, 1028, LAYERS), made_up(rng, 1028, 1)
     target.values[0, rng.permutation(target.values.size)[999:]] = np.nan
     with timed(f"{LAYERS} layers on 999 pairs of 1,028 items"):
-        stats.score_models([model], target, "spearman", DEFAULTS)
+        score_and_test(model, target, "spearman")
 
     model = made_up(rng, 1854, LAYERS)
     with tempfile.TemporaryDirectory() as folder:
@@ -51,7 +58,7 @@ def main() -> None:
         with timed("Reading 4,700,000 triplets of 1,854 items"):
             triplets = read_triplets([path], task="odd-one-out").triplets.select(model.items)
     with timed(f"{LAYERS} layers on them"):
-        stats.score_triplets([model], triplets, DEFAULTS)
+        score_and_test(model, triplets, "triplets")
     with timed("Their ceiling"):
         stats.triplet_ceiling(triplets)
 

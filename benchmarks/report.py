@@ -19,10 +19,9 @@ from scipy.spatial.distance import pdist
 
 from alignbase.compute import render
 from alignbase.compute.runs.options import RunOptions
-from alignbase.compute.runs.pipeline import compute, open_context
+from alignbase.compute.runs.pipeline import compute, load_study, open_context
 from alignbase.hashing import hash_file
 from alignbase.ingest.meshes.mesh_files import read_mesh
-from alignbase.ingest.study.study_file import read_study
 from alignbase.report import write_report
 from alignbase.schema.artifacts import artifact_path
 from alignbase.schema.initialize import prepare
@@ -98,7 +97,7 @@ def build(warehouse):
     prepare(warehouse)
     for write in (write_concepts, write_shapes):
         (folder / "study.toml").write_text(write(folder))
-        with open_context(warehouse, read_study(folder / "study.toml"), RunOptions(quiet=True)) as context:
+        with open_context(warehouse, load_study(folder / "study.toml"), RunOptions(quiet=True)) as context:
             tables = compute(context)
         if objects := tables["audit_objects"].height:
             views = pl.Series(list(store_pictures(warehouse, objects)))

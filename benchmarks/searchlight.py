@@ -18,28 +18,28 @@ from scipy.spatial.distance import pdist
 from alignbase.compute import stats
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import Dissimilarity
+from alignbase.labelled.grids import Grid
 
 ITEMS, RADIUS = [f"{item:02d}" for item in range(92)], 8
+GRID = Grid((60, 60, 60), np.diag([3, 3, 3, 1]), space=0)
 _RNG = np.random.default_rng(0)
 MODEL = RDMs(ITEMS, list("abcdefghijklm"), np.array([pdist(x) for x in _RNG.normal(size=(13, 92, 20))]))
 
 
 def brain(n_voxels: int, runs: int = 1) -> xr.DataArray:
     """A ball of voxels."""
-    places = 3 * np.indices((60, 60, 60)).reshape(3, -1)
+    places = GRID.places(np.arange(60**3))
     inside = np.sort(np.linalg.norm(places - 88.7, axis=0).argsort()[:n_voxels])
-    coords = {
-        "channel": inside,
-        **{x: ("channel", each[inside]) for x, each in zip("xyz", places, strict=True)},
-    }
+    coords = {"channel": inside}
     coords |= {"item": ("trial", ITEMS * runs), "run": ("trial", np.arange(runs).repeat(92).astype(str))}
     return xr.DataArray(_RNG.standard_normal((92 * runs, n_voxels), np.float32), coords, ("trial", "channel"))
 
 
 def ours(array: xr.DataArray, distance: str, permutations: int = 0) -> tuple[float, np.ndarray]:
     target, start = Embeddings(ITEMS, ["1"], [array], "participant"), time.perf_counter()
-    resampling = stats.Resampling(permutations, 0, 0)
-    (found,) = stats.searchlight_maps([MODEL], [], target, Dissimilarity(distance), RADIUS, resampling)
+    design = stats.Design.of(target, stats.Resampling(permutations, 0, 0))
+    searchlight = stats.Searchlight(GRID, RADIUS, Dissimilarity(distance))
+    (found,) = stats.searchlight_maps([MODEL], [], target, searchlight, design)
     return time.perf_counter() - start, found["map"]["rho"].to_numpy().reshape(13, -1)
 
 
@@ -49,7 +49,7 @@ def peer() -> bool:
 
     array = brain(5000)
     seconds, scores = ours(array, "correlation")
-    places = np.column_stack([array[name] for name in "xyz"])
+    places = GRID.places(array["channel"].to_numpy()).T
     spheres = list(map(np.array, KDTree(places).query_ball_point(places, RADIUS)))
     start = time.perf_counter()
     rdms = get_searchlight_RDMs(

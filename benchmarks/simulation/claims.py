@@ -8,19 +8,13 @@ import numpy as np
 from alignbase.compute import stats
 from alignbase.labelled.arrays import RDMs
 from alignbase.power import Pilot
-from benchmarks.simulation.study import FEATURES, LAYERS, Outcomes, Study, hill, three_tests
+from benchmarks.simulation.study import FEATURES, LAYERS, Outcomes, Study, contrast_row, hill, three_tests
 
 
 def _between_targets(
     study: Study, model: RDMs, targets: list, people: list, statistic: str = "score"
 ) -> dict:
-    sides = [
-        [stats.Member(model.select(target.items), place, range(1, len(model.names) + 1))]
-        for place, target in enumerate(targets)
-    ]
-    return stats.contrast(*sides, targets, people, statistic, study.measure, study.resampling).row(
-        0, named=True
-    )
+    return contrast_row(*study.score_paired(model, targets, people), statistic)
 
 
 def _regions(study: Study, signals: list[np.ndarray], people: list) -> list:
@@ -79,7 +73,7 @@ def nothing_beyond_controls(study: Study) -> Outcomes:
         ("copies of two controls", noisy(LAYERS, 1), controls),
         ("unrelated, a deep control", deep, [noisy(LAYERS, 1)]),
     ):
-        (rows,) = stats.controlled_scores([model], held, target, study.resampling)
+        (rows,) = stats.controlled_scores([model], held, target, study.design(target))
         yield f"controlled layer, {name}", "default", rows["p"][0]
         yield f"controlled best layer, {name}", "default", rows["p_best"].min()
     low = _parts(study, [study.labelled([signal]), deep], target)["ci_low"]
@@ -88,7 +82,7 @@ def nothing_beyond_controls(study: Study) -> Outcomes:
 
 
 def _parts(study: Study, models: list[RDMs], target: RDMs):
-    return stats.partition_variance(models, "AB", target, study.resampling)
+    return stats.partition_variance(models, "AB", target, study.design(target))
 
 
 def _overlap(study: Study):
@@ -96,7 +90,7 @@ def _overlap(study: Study):
     common, first, second = (study.features() for _ in range(3))
     target = study.target([common + first + second / 2] * study.n_participants, 1)
     models = [study.labelled([common + own + study.features() / 2]) for own in (first, second)]
-    (controlled,) = stats.controlled_scores(models[:1], models[1:], target, study.resampling)
+    (controlled,) = stats.controlled_scores(models[:1], models[1:], target, study.design(target))
     return _parts(study, models, target), controlled
 
 
@@ -143,7 +137,7 @@ def _good_against_fair(study: Study) -> dict:
     signal = study.features()
     target = study.target([signal * study.rng.uniform(0.5, 1.5) for _ in range(study.n_participants)], 1)
     a, b = study.score([study.smooth_model(signal, strength * hill(4)) for strength in (1.3, 0.7)], target)
-    return stats.compare_models([a], [b], study.resampling).row(0, named=True)
+    return stats.compare_models([a], [b]).row(0, named=True)
 
 
 @cache

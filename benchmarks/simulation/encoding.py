@@ -1,14 +1,17 @@
 """Scenarios for encoding models. Participants share a signal, and channels some of their noise."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import polars as pl
 
 from alignbase.compute import stats
 from alignbase.compute.stats.encoding.layers import false_discoveries, fit_layers
+from alignbase.compute.stats.encoding.totals import ChannelScores
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.folds import make_folds
-from benchmarks.simulation.study import FEATURES, Outcomes, Study, three_tests
+from benchmarks.simulation.study import FEATURES, Outcomes, Study, contrast_row, three_tests
 
 CHANNELS, LAYERS, WIDE, GROUP_SIZE = 30, 6, 60, 4
 
@@ -44,29 +47,48 @@ def _fitting(study: Study, **scheme: object) -> stats.Fitting:
     return stats.Fitting(make_folds(_items(study), **scheme, seed=study.resampling.seed), distance="cosine")
 
 
-def _scores(study: Study, layers: list, target: Embeddings, fitting: stats.Fitting) -> dict:
+def _design(study: Study, target: Embeddings, fitting: stats.Fitting) -> stats.Design:
+    return stats.Design.of(target, study.resampling, fitting.folds).for_held_out()
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """One model's held-out `r`, the `rsa` of its predictions, and the first participant's `channels`."""
+
+    r: stats.LayerScores
+    rsa: stats.LayerScores
+    channels: ChannelScores
+
+
+def _scores(study: Study, layers: list, target: Embeddings, fitting: stats.Fitting) -> _Scored:
     held_out = fit_layers(layers, target.values, fitting)
-    r, rsa = (stats.score_contributions(each, study.resampling) for each in (held_out.r, held_out.rsa))
-    return r | {"rsa": rsa, "fit": held_out.r, "channels": held_out.channels[0]}
+    design = _design(study, target, fitting)
+    return _Scored(held_out.r.layer_scores(design), held_out.rsa.layer_scores(design), held_out.channels[0])
 
 
-def _score_tests(name: str, scored: dict, method: str = "default") -> Outcomes:
-    for what, frames in (("", scored), ("predicted RDMs, ", scored["rsa"])):
+def _layer_rows(scores: stats.LayerScores) -> pl.DataFrame:
+    return stats.score_tables(scores)["scores"]
+
+
+def _score_tests(name: str, scored: _Scored, method: str = "default") -> Outcomes:
+    tables = stats.score_tables(scored.r)
+    for what, frames in (("", tables), ("predicted RDMs, ", stats.score_tables(scored.rsa))):
         yield f"{name}{what}a layer", "mean", frames["scores"]["score"][0]
         yield f"{name}{what}a layer", method, frames["scores"]["p"][0]
         yield f"{name}{what}the best layer", method, frames["best_layers"]["p"][0]
-    first, best = scored["scores"].row(0, named=True), scored["best_layers"].row(0, named=True)
+    first = tables["scores"].row(0, named=True)
+    best = tables["best_layers"].row(0, named=True)
     yield f"{name}the best layer", "mean", best["held_out"]
     yield f"{name}a layer's interval misses 0", method, float(first["ci_low"] <= 0 <= first["ci_high"])
     yield f"{name}the best layer's interval misses 0", method, float(best["ci_low"] <= 0 <= best["ci_high"])
-    p = scored["channels"][3]
+    p = scored.channels.p
     yield from ((f"{name}one channel", method, each) for each in p[0])
     yield f"{name}any of a participant's channels", method, false_discoveries(p).min()
 
 
-def _comparison(study: Study, name: str, a: dict, b: dict, valid: str = "p p_items") -> Outcomes:
-    for what, first, second in (("", a, b), ("predicted RDMs, ", a["rsa"], b["rsa"])):
-        row = stats.compare_models([first], [second], study.resampling).row(0, named=True)
+def _comparison(name: str, a: _Scored, b: _Scored, valid: str = "p p_items") -> Outcomes:
+    for what, first, second in (("", a.r, b.r), ("predicted RDMs, ", a.rsa, b.rsa)):
+        row = stats.compare_models([first], [second]).row(0, named=True)
         yield from three_tests(what + name, row, valid)
 
 
@@ -75,8 +97,8 @@ def _unrelated(
 ) -> Outcomes:
     deep, flat = (_scores(study, _layers(study, features, count), target, fitting) for count in (LAYERS, 1))
     yield from _score_tests("", deep)
-    yield from _comparison(study, "6 layers against 1", deep, flat)
-    yield "any layer against the best", "default", deep["scores"]["p_gap"].min()
+    yield from _comparison("6 layers against 1", deep, flat)
+    yield "any layer against the best", "default", _layer_rows(deep.r)["p_gap"].min()
 
 
 def encoding_no_effect(study: Study) -> Outcomes:
@@ -96,32 +118,24 @@ def encoding_related_items(study: Study) -> Outcomes:
     features, target = 2 * study.features()[groups], _responses(study, 2 * study.features()[groups])
     yield from _unrelated(study, _fitting(study, groups=groups.tolist()), features, target)
     shuffled = _scores(study, _layers(study, features, 1), target, _fitting(study))
-    yield "a layer, without `groups`", "mean", shuffled["scores"]["score"][0]
-    yield "a layer, without `groups`", "(ungrouped)", shuffled["scores"]["p"][0]
-
-
-def _between_targets(study: Study, fits: list) -> dict:
-    sides = [[stats.Member(fit, place, range(1, len(fit.names) + 1))] for place, fit in enumerate(fits)]
-    people = [range(study.n_participants)] * 2
-    return stats.contrast(*sides, fits, people, "score", "encoding", study.resampling).row(0, named=True)
+    yield "a layer, without `groups`", "mean", shuffled.r.values[0]
+    yield "a layer, without `groups`", "(ungrouped)", _layer_rows(shuffled.r)["p"][0]
 
 
 def encoding_equally_good(study: Study) -> Outcomes:
-    """All layers of all models are equally good, on two targets."""
+    """All layers of all models are equally good, on two targets of the same items and people."""
     signal, fitting = study.features(), _fitting(study)
     target, layers = _responses(study, signal), _layers(study, signal, LAYERS)
     deep = _scores(study, layers, target, fitting)
     flat, other = (_scores(study, _layers(study, signal, 1), target, fitting) for _ in range(2))
-    yield from _comparison(study, "1 layer against 1", flat, other)
-    yield from _comparison(study, "6 layers against 1", deep, flat)
-    yield "any layer against the best", "default", deep["scores"]["p_gap"].min()
+    yield from _comparison("1 layer against 1", flat, other)
+    yield from _comparison("6 layers against 1", deep, flat)
+    yield "any layer against the best", "default", _layer_rows(deep.r)["p_gap"].min()
     elsewhere = _scores(study, layers, _responses(study, signal), fitting)
-    yield from three_tests(
-        "target against target", _between_targets(study, [deep["fit"], elsewhere["fit"]]), "p"
-    )
+    yield from three_tests("target against target", contrast_row(deep.r, elsewhere.r), "p")
 
 
-def _good_model(study: Study) -> dict:
+def _good_model(study: Study) -> _Scored:
     signal = study.features()
     return _scores(study, _layers(study, signal, 1, 0.3), _responses(study, signal, 0.5), _fitting(study))
 
@@ -130,14 +144,14 @@ def _good_model(study: Study) -> dict:
 def _true_scores(n_items: int) -> np.ndarray:
     study = Study(np.random.default_rng(0), n_items, 2, "spearman", stats.Resampling(0, 0, 0))
     fits = (_good_model(study) for _ in range(300))
-    return np.mean([[each["scores"]["score"][0] for each in (fit, fit["rsa"])] for fit in fits], axis=0)
+    return np.mean([[fit.r.values[0], fit.rsa.values[0]] for fit in fits], axis=0)
 
 
 def encoding_coverage(study: Study) -> Outcomes:
     """How often the interval of a good model misses its mean score over studies of this size."""
     fit = _good_model(study)
-    for name, frames, truth in zip(("r", "ρ"), (fit, fit["rsa"]), _true_scores(study.n_items), strict=True):
-        score, low, high = frames["scores"].select("score", "ci_low", "ci_high").row(0)
+    for name, scores, truth in zip(("r", "ρ"), (fit.r, fit.rsa), _true_scores(study.n_items), strict=True):
+        score, low, high = _layer_rows(scores).select("score", "ci_low", "ci_high").row(0)
         yield f"interval of {name}", "default", float(low <= truth <= high)
         yield f"half of its width, for {name}", "mean", (high - low) / 2
         yield f"error of {name}", "mean", abs(score - truth)
@@ -147,13 +161,14 @@ def encoding_nothing_unique(study: Study) -> Outcomes:
     """The control holds the whole signal. One model is a noisy copy of it, and another is unrelated."""
     signal, fitting = study.features(), _fitting(study)
     target, control = _responses(study, signal), [stats.Features(signal)]
-    rows = stats.beyond_controls(_layers(study, signal, 2), [control], target, fitting, study.resampling)
+    design = _design(study, target, fitting)
+    rows = stats.beyond_controls(_layers(study, signal, 2), [control], target, fitting, design)
     yield "a layer beyond the control", "default", rows["p"][0]
     yield "the best layer beyond the control", "default", rows["p_best"].min()
-    rows = stats.unique_to_each([_layers(study, 0, 1), control], target, fitting, study.resampling)
+    rows = stats.unique_to_each([_layers(study, 0, 1), control], target, fitting, design)
     yield "an unrelated band has unique variance", "default", rows["p"][0]
     unrelated = [_layers(study, 0, 1), [stats.Features(study.features()[:, :2])]]
-    rows = stats.unique_to_each(unrelated, target, fitting, study.resampling)
+    rows = stats.unique_to_each(unrelated, target, fitting, design)
     yield "no band is related: the wide one", "default", rows["p"][0]
     yield "no band is related: the narrow one", "default", rows["p"][1]
 
@@ -164,11 +179,9 @@ def encoding_power(study: Study) -> Outcomes:
     target, layers = _responses(study, signal, 1), _layers(study, signal, LAYERS, 0.3)
     good, fair = (_scores(study, x, target, fitting) for x in (layers, _layers(study, signal, LAYERS)))
     yield from _score_tests("fair model, ", fair)
-    yield from _comparison(study, "good against fair, 6 each", good, fair, every)
+    yield from _comparison("good against fair, 6 each", good, fair, every)
     noisier = _scores(study, layers, _responses(study, signal, 3), fitting)
-    yield from three_tests(
-        "target against target", _between_targets(study, [good["fit"], noisier["fit"]]), every
-    )
+    yield from three_tests("target against target", contrast_row(good.r, noisier.r), every)
     halves = [[stats.Features(half)] for half in np.hsplit(signal, 2)]
-    rows = stats.unique_to_each(halves, target, fitting, study.resampling)
+    rows = stats.unique_to_each(halves, target, fitting, _design(study, target, fitting))
     yield "a band with half of the signal", "default", rows["p"][0]

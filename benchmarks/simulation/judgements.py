@@ -1,6 +1,7 @@
 """Scenarios for people's judgements: sparse lists of pairs, triplets, and ratings on the audit's axes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,8 @@ from alignbase.labelled.triplets import Triplets
 from benchmarks.simulation.scores import equal_models, score_tests
 from benchmarks.simulation.study import LAYERS, Outcomes, Study
 
-Scorer = Callable[[list[RDMs]], list[dict]]
+# Makes a target from a signal and from its items' remoteness.
+TargetMaker = Callable[[Study, np.ndarray, np.ndarray], RDMs | Triplets]
 
 
 def _popularity(study: Study, hubs: bool) -> np.ndarray:
@@ -22,7 +24,7 @@ def _popularity(study: Study, hubs: bool) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _some_pairs(
+def some_pairs(
     study: Study, per_item: float, hubs: bool = False, close: np.ndarray | None = None
 ) -> np.ndarray:
     """A mask of pairs. Some items are in many, and with `close` the pairs are mostly near in that space."""
@@ -35,62 +37,67 @@ def _some_pairs(
     return mask
 
 
-def _on_pairs(study: Study, signal: np.ndarray, far: np.ndarray, mask: np.ndarray) -> Scorer:
-    target = study.target([signal] * study.n_participants, far)
-    target.values[:, ~mask] = np.nan
-    return lambda models: study.score(models, target)
+def only_pairs(rdms: RDMs, mask: np.ndarray) -> RDMs:
+    return rdms.with_values(np.where(mask, rdms.values, np.nan))
 
 
-def _on_triplets(
-    study: Study, signal: np.ndarray, far: np.ndarray, per_item: int, task: str, hubs: bool = False
-) -> Scorer:
-    """People choose by noisy distances."""
+def rated_pairs(study: Study, signal: np.ndarray, far: np.ndarray | float, mask: np.ndarray) -> RDMs:
+    return only_pairs(study.target([signal] * study.n_participants, far), mask)
+
+
+def some_triplets(study: Study, per_item: int, hubs: bool = False) -> np.ndarray:
+    """The items that are shown together, shape (n_choices, 3)."""
     shown = study.rng.choice(study.n_items, (per_item * study.n_items, 3), p=_popularity(study, hubs))
-    shown = shown[np.diff(np.sort(shown)).all(axis=1)]
+    return shown[np.diff(np.sort(shown)).all(axis=1)]
+
+
+def choices_among(study: Study, shown: np.ndarray, space: np.ndarray, task: str) -> Triplets:
+    """People choose by noisy distances in a space."""
     answers = shown[:, [[0, 1, 2], [0, 2, 1], [1, 2, 0]][: 2 if task == "reference" else 3]]
-    apart = squareform(pdist(far * signal))[answers[..., 0], answers[..., 1]]
+    apart = squareform(pdist(space))[answers[..., 0], answers[..., 1]]
     chosen = answers[np.arange(len(shown)), (apart + study.rng.normal(size=apart.shape)).argmin(axis=1)]
-    target = Triplets(tuple(map(str, range(study.n_items))), chosen, task)
-    return lambda models: stats.score_triplets(models, target, study.resampling)
+    return Triplets(tuple(map(str, range(study.n_items))), chosen, task)
 
 
-def _nulls(study: Study, target: Callable[..., Scorer], chance: float = 0) -> Outcomes:
-    signal, far = study.features(), study.remoteness()
+def _choices(
+    study: Study, signal: np.ndarray, far: np.ndarray, per_item: int, task: str, hubs: bool = False
+) -> Triplets:
+    return choices_among(study, some_triplets(study, per_item, hubs), far * signal, task)
+
+
+def _nulls(study: Study, make_target: TargetMaker, chance: float = 0) -> Outcomes:
+    signal = study.features()
+    far = study.remoteness()
     unrelated = study.model(0, LAYERS)
     equal = [study.model(signal, layers, np.sqrt(far)) for layers in (LAYERS, LAYERS, 1, 1)]
-    nothing, *scored = target(study, signal, far)([unrelated, *equal])
+    nothing, *scored = study.score([unrelated, *equal], make_target(study, signal, far))
     yield from score_tests(nothing)
-    low, high = nothing["scores"].select("ci_low", "ci_high").row(0)
+    low, high = stats.score_tables(nothing)["scores"].select("ci_low", "ci_high").row(0)
     yield "interval of a score misses chance", "default", float(low <= chance <= high)
     yield from (each for each in equal_models(study, scored) if each[1] != "percentile")
 
 
-def _effects(study: Study, target: Callable[..., Scorer]) -> Outcomes:
+def _effects(study: Study, make_target: TargetMaker) -> Outcomes:
     """The good model has more of the signal, and of the target's remote items."""
     signal, far = study.features(), study.remoteness()
-    good, fair = target(study, signal, far)(
-        [study.model(x * signal, LAYERS, far**y) for x, y in ((2, 1), (1, 0.3))]
-    )
+    target = make_target(study, signal, far)
+    models = [study.model(2 * signal, LAYERS, far), study.model(signal, LAYERS, far**0.3)]
+    good, fair = study.score(models, target)
     yield from score_tests(fair)
     yield from (x for x in study.compare("good against fair", [good], [fair]) if x[1] != "percentile")
     for name, model in (("good", good), ("fair", fair)):
-        yield f"a layer of the {name} model", "mean", model["scores"]["score"].mean()
+        yield f"a layer of the {name} model", "mean", model.values.mean()
 
 
 def sparse_pairs(study: Study, per_item: float = 1, hubs: bool = False) -> Outcomes:
     """As in SimLex, there are about as many rated pairs as items."""
-    mask = _some_pairs(study, per_item, hubs)
-    yield from _nulls(study, partial(_on_pairs, mask=mask))
+    mask = some_pairs(study, per_item, hubs)
+    yield from _nulls(study, partial(rated_pairs, mask=mask))
     if study.n_participants > 1:
         strangers = study.labelled(
             [study.remoteness() * study.features() for _ in range(study.n_participants)]
         )
-        strangers.values[:, ~mask] = np.nan
-        yield (
-            "reliable target",
-            "default",
-            stats.noise_ceiling(strangers, study.measure, study.resampling)["p"][0],
-        )
+        yield from study.reliability_test(only_pairs(strangers, mask))
 
 
 def sparse_pairs_with_hubs(study: Study) -> Outcomes:
@@ -101,37 +108,46 @@ def sparse_pairs_with_hubs(study: Study) -> Outcomes:
 def chosen_pairs(study: Study) -> Outcomes:
     """The pairs were chosen for being close in the model, which says nothing of their ratings."""
     space = study.features()
-    mask, model = _some_pairs(study, 2, close=space), study.model(3 * space, LAYERS)
-    score = _on_pairs(study, study.features(), study.remoteness(), mask)
-    yield from score_tests(*score([model]))
-    model.values[:, ~mask] = np.nan
-    yield from ((f"{test}, the model sparse too", *rest) for test, *rest in score_tests(*score([model])))
+    mask, model = some_pairs(study, 2, close=space), study.model(3 * space, LAYERS)
+    target = rated_pairs(study, study.features(), study.remoteness(), mask)
+    whole, sparse = study.score([model, only_pairs(model, mask)], target)
+    yield from score_tests(whole)
+    yield from ((f"{test}, the model sparse too", *rest) for test, *rest in score_tests(sparse))
 
 
 def sparse_power(study: Study) -> Outcomes:
-    mask = _some_pairs(study, 1)
-    yield from _effects(study, partial(_on_pairs, mask=mask))
+    mask = some_pairs(study, 1)
+    yield from _effects(study, partial(rated_pairs, mask=mask))
     people = study.target([study.features()] * 4, 1)
-    people.values[:, ~mask] = np.nan
-    yield "reliable target", "default", stats.noise_ceiling(people, study.measure, study.resampling)["p"][0]
+    yield from study.reliability_test(only_pairs(people, mask))
 
 
 def few_triplets(study: Study) -> Outcomes:
     """The noise of single choices is most of the error."""
-    yield from _nulls(study, partial(_on_triplets, per_item=5, task="odd-one-out"), 1 / 3)
+    yield from _nulls(
+        replace(study, measure="triplets"), partial(_choices, per_item=5, task="odd-one-out"), 1 / 3
+    )
 
 
 def many_triplets(study: Study) -> Outcomes:
     """The choice of items is most of the error."""
-    yield from _nulls(study, partial(_on_triplets, per_item=300, task="reference"), 1 / 2)
+    yield from _nulls(
+        replace(study, measure="triplets"), partial(_choices, per_item=300, task="reference"), 1 / 2
+    )
 
 
 def triplets_with_hubs(study: Study) -> Outcomes:
-    yield from _nulls(study, partial(_on_triplets, per_item=50, task="odd-one-out", hubs=True), 1 / 3)
+    yield from _nulls(
+        replace(study, measure="triplets"),
+        partial(_choices, per_item=50, task="odd-one-out", hubs=True),
+        1 / 3,
+    )
 
 
 def triplet_power(study: Study) -> Outcomes:
-    yield from _effects(study, partial(_on_triplets, per_item=50, task="odd-one-out"))
+    yield from _effects(
+        replace(study, measure="triplets"), partial(_choices, per_item=50, task="odd-one-out")
+    )
 
 
 def _trend_p(study: Study, link: float) -> float:

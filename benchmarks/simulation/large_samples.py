@@ -19,19 +19,14 @@ def large_no_effect(study: Study) -> Outcomes:
     """No model has anything to do with the target, and a second group's participants share nothing."""
     target = study.target([study.features()] * study.n_participants, study.remoteness())
     deep, flat = study.score([study.model(0, LAYERS), study.model(0, 1)], target)
-    assert deep["best_layers"]["large_sample"][0]
+    assert deep.is_large_sample
     yield from score_tests(deep)
-    yield from _interval("interval of a score misses 0", flat["scores"].row(0, named=True), 0)
-    yield from _interval(
-        "that of the participants' mean", flat["scores"].row(0, named=True), 0, "participant_"
-    )
+    row = stats.score_tables(flat)["scores"].row(0, named=True)
+    yield from _interval("interval of a score misses 0", row, 0)
+    yield from _interval("that of the participants' mean", row, 0, "participant_")
     yield from study.compare("4 layers against 1", [deep], [flat])
     strangers = study.labelled([study.remoteness() * study.features() for _ in range(4)])
-    yield (
-        "reliable target",
-        "default",
-        stats.noise_ceiling(strangers, study.measure, study.resampling)["p"][0],
-    )
+    yield from study.reliability_test(strangers)
 
 
 def large_categories(study: Study) -> Outcomes:
@@ -80,7 +75,7 @@ def large_power(study: Study) -> Outcomes:
     target = study.target([signal] * study.n_participants, far)
     models = [study.model(signal * strength, 1, np.sqrt(far)) for strength in (2, 0.4)]
     good, fair, faint = study.score([*models, study.model(0.7 * signal, 1)], target)
-    yield "a faint model", "default", faint["best_layers"]["p"][0]
-    yield "its score", "mean", faint["scores"]["score"][0]
+    yield "a faint model", "default", stats.score_tables(faint)["best_layers"]["p"][0]
+    yield "its score", "mean", faint.values[0]
     yield from study.compare("good against fair", [good], [fair])
-    yield "their difference", "mean", good["scores"]["score"][0] - fair["scores"]["score"][0]
+    yield "their difference", "mean", good.values[0] - fair.values[0]

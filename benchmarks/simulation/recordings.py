@@ -11,11 +11,13 @@ from alignbase.compute import stats
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs
 from alignbase.labelled.crossnobis import Dissimilarity, response_rdms
 from alignbase.labelled.folds import make_folds
+from alignbase.labelled.grids import Grid
 from benchmarks.simulation.study import FEATURES, Outcomes, Study, three_tests
 
 SIDE, VOXEL_MM, RADIUS_MM, RUNS = 6, 3, 4.5, 3
 TIMES, CHANNELS, LAYERS = np.arange(20) / 50, 16, 3
-PLACES = VOXEL_MM * np.indices((SIDE,) * 3).reshape(3, -1)
+GRID = Grid((SIDE,) * 3, np.diag([VOXEL_MM, VOXEL_MM, VOXEL_MM, 1]), space=0)
+PLACES = GRID.places(np.arange(SIDE**3))
 CENTRE, PEAK = np.array([3, 3, 12]), 0.2
 
 
@@ -51,22 +53,19 @@ def crossnobis_no_signal(study: Study) -> Outcomes:
 def _brain(study: Study, signal: np.ndarray, strength: np.ndarray | float, shared: float = 1) -> Embeddings:
     """Participants whose voxels mix the signal with these strengths, and another one throughout."""
     other, far, people = study.features(), study.remoteness(), []
-    coords = {
-        "channel": np.arange(SIDE**3),
-        **{x: ("channel", each) for x, each in zip("xyz", PLACES, strict=True)},
-    }
     for _ in range(study.n_participants):
         own, common = study.rng.normal(size=(2, FEATURES, SIDE**3)) / np.sqrt(FEATURES)
         patterns = far * (strength * (signal @ own) + shared * other @ common)
         noise = _smooth(study, (RUNS * study.n_items, SIDE, SIDE, SIDE), (1, 2, 3)).reshape(-1, SIDE**3)
-        people.append(_trials(np.tile(patterns, (RUNS, 1)) + 2 * noise, study.n_items, **coords))
+        people.append(
+            _trials(np.tile(patterns, (RUNS, 1)) + 2 * noise, study.n_items, channel=np.arange(SIDE**3))
+        )
     return Embeddings(_labels(study.n_items), _labels(len(people)), people, "participant")
 
 
 def _map(study: Study, model: RDMs, target: Embeddings, controls: list[RDMs] = ()) -> dict:
-    return stats.searchlight_maps(
-        [model], controls, target, Dissimilarity("crossnobis"), RADIUS_MM, study.resampling
-    )[0]
+    searchlight = stats.Searchlight(GRID, RADIUS_MM, Dissimilarity("crossnobis"))
+    return stats.searchlight_maps([model], controls, target, searchlight, study.design(target))[0]
 
 
 def searchlight_no_effect(study: Study) -> Outcomes:
@@ -91,7 +90,7 @@ def close_controls(study: Study) -> Outcomes:
             study.labelled([signal + study.features() / 2 for _ in each]) for each in (range(LAYERS), TIMES)
         )
         movie = RDMMovies(times.items, ["1"], TIMES, times.values[None])
-        found = stats.score_over_time([model], [study.labelled([control])], movie, study.resampling)
+        found = stats.score_over_time([model], [study.labelled([control])], movie, study.design(movie))
         yield name, "default" if signal is control else "power", found[0]["time_scores"]["p"].min()
 
 
@@ -124,14 +123,15 @@ def _epochs(
 def _courses(study: Study, models: list[RDMs], epochs: list[np.ndarray]) -> list[dict]:
     values = np.array([[pdist(each[..., at]) for at in range(len(TIMES))] for each in epochs])
     movies = RDMMovies(_labels(study.n_items), _labels(len(epochs)), TIMES, values)
-    return stats.score_over_time(models, [], movies, study.resampling)
+    return stats.score_over_time(models, [], movies, study.design(movies))
 
 
 def _encoding_course(study: Study, features: np.ndarray, epochs: list[np.ndarray]) -> dict:
     arrays = [xr.DataArray(each, {"time": TIMES}, ("item", "channel", "time")) for each in epochs[:2]]
     target = Embeddings(_labels(study.n_items), _labels(len(arrays)), arrays, "participant")
     fitting = stats.Fitting(make_folds(target.items))
-    return stats.encode_over_time([stats.Features(features)], target, fitting, study.resampling)
+    design = stats.Design.of(target, study.resampling, fitting.folds).for_held_out()
+    return stats.encode_over_time([stats.Features(features)], target, fitting, design)
 
 
 def _comparison(name: str, a: dict, b: dict, valid: str) -> Outcomes:

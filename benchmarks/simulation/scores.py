@@ -16,22 +16,24 @@ from benchmarks.simulation.study import FEATURES, LAYERS, Outcomes, Study, hill,
 ZERO_WITHOUT_EFFECT = ("spearman", "pearson", "tau-a", "rho-a", "cka-debiased")
 
 
-def score_tests(model: dict) -> Outcomes:
-    scores, best = model["scores"], model["best_layers"]
+def score_tests(model: stats.LayerScores) -> Outcomes:
+    tables = stats.score_tables(model)
+    scores = tables["scores"]
+    best = tables["best_layers"]
     yield "score", "default", scores["p"][0]
     yield "score", "paper", scores.row(0, named=True).get("p_paper")
     yield "best layer", "default", best["p"][0]
     yield "best layer", "paper", scores.row(best["layer"][0] - 1, named=True).get("p_paper")
 
 
-def gap_test(model: dict, name: str = "any layer against the best") -> Outcomes:
-    scores = model["scores"]
+def gap_test(model: stats.LayerScores, name: str = "any layer against the best") -> Outcomes:
+    scores = stats.score_tables(model)["scores"]
     yield name, "default", scores["p_gap"].min()
     paper = scores["p_gap_paper"].min() if "p_gap_paper" in scores else None
     yield name, "paper", None if paper is None else paper * (len(scores) - 1)
 
 
-def equal_models(study: Study, scored: list[dict]) -> Outcomes:
+def equal_models(study: Study, scored: list[stats.LayerScores]) -> Outcomes:
     deep, other_deep, flat, other_flat = scored
     yield from study.compare("1 layer against 1", [flat], [other_flat])
     yield from study.compare("12 layers against 12", [deep], [other_deep])
@@ -51,27 +53,24 @@ def no_effect(study: Study) -> Outcomes:
     scored = study.score(models, target)
     yield from score_tests(scored[0])
     if study.measure in ZERO_WITHOUT_EFFECT:
+        tables = stats.score_tables(scored[0])
         for name, table in (("a score", "scores"), ("the best score", "best_layers")):
-            low, high = scored[0][table].select("ci_low", "ci_high").row(0)
+            low, high = tables[table].select("ci_low", "ci_high").row(0)
             yield f"interval of {name} misses 0", "default", float(low <= 0 <= high)
     yield from equal_models(study, scored)
     yield from study.partial(
         *models[:2], target, {"partial score": "partial_rho_p", "score against partial": "p"}
     )
-    if study.measure in stats.RDM_MEASURES:
+    if study.takes_rdms:
         strangers = study.labelled(
             [study.remoteness() * study.features() for _ in range(study.n_participants)]
         )
-        yield (
-            "reliable target",
-            "default",
-            stats.noise_ceiling(strangers, study.measure, study.resampling)["p"][0],
-        )
+        yield from study.reliability_test(strangers)
 
 
 def missing_pairs(study: Study) -> Outcomes:
     """No effect. The target lacks the pairs within each half of the items, and the model most of the rest."""
-    if study.measure not in stats.RDM_MEASURES:
+    if not study.takes_rdms:
         return
     first, second = np.triu_indices(study.n_items, 1)
     across_halves, across_cut = (
@@ -81,7 +80,7 @@ def missing_pairs(study: Study) -> Outcomes:
     model = study.model(0, LAYERS)
     people.values[:, ~across_halves] = model.values[:, across_cut] = np.nan
     yield from score_tests(*study.score([model], people))
-    yield "reliable target", "default", stats.noise_ceiling(people, study.measure, study.resampling)["p"][0]
+    yield from study.reliability_test(people)
 
 
 def equally_good(study: Study) -> Outcomes:
@@ -129,7 +128,7 @@ def equal_peaks(study: Study) -> Outcomes:
         yield from study.compare(f"{a} against {b}", [scored[a]], [scored[b]])
     truth = _true_peak(study.measure, study.n_participants)
     for name in ("1", "smooth 12", "smooth 33", "one best of 12") if study.measure == "spearman" else ():
-        low, high = scored[name]["best_layers"].select("ci_low", "ci_high").row(0)
+        low, high = stats.score_tables(scored[name])["best_layers"].select("ci_low", "ci_high").row(0)
         yield f"interval misses the true best, {name}", "default", float(low <= truth <= high)
 
 
@@ -152,7 +151,7 @@ def _true_peak(measure: str, n_participants: int) -> float:
     for _ in range(40 * (measure == "spearman")):
         signal, far = study.features(), study.remoteness()
         sides = [study.model(signal, 1, np.sqrt(far))], study.target([signal] * n_participants, far)
-        scores.append(study.score(*sides)[0]["scores"]["score"][0])
+        scores.append(study.score(*sides)[0].values[0])
     return float(np.mean(scores or [np.nan]))
 
 
@@ -231,17 +230,17 @@ def power(study: Study) -> Outcomes:
         [far * (signal + study.features()), *(signal / 2 + study.features() for _ in range(3))]
     )
     *scored, with_peak = study.score([*models.values(), peaked], target)
-    tables = dict(zip(models, scored, strict=True))
-    yield from score_tests(tables["fair", LAYERS])
+    by_kind = dict(zip(models, scored, strict=True))
+    yield from score_tests(by_kind["fair", LAYERS])
     for worse, n in itertools.product(("poor", "fair"), (1, LAYERS)):
         yield from study.compare(
             f"good against {worse}, {n} each",
-            [tables["good", n]],
-            [tables[worse, n]],
+            [by_kind["good", n]],
+            [by_kind[worse, n]],
             valid="p p_items p_participants",
         )
-    rivals = [tables[each] for each in tables if each != ("fair", LAYERS)]
-    yield "the fair model is no leader, of 6", "default", study.leader_p(tables["fair", LAYERS], rivals)
+    rivals = [scores for kind, scores in by_kind.items() if kind != ("fair", LAYERS)]
+    yield "the fair model is no leader, of 6", "default", study.leader_p(by_kind["fair", LAYERS], rivals)
     yield from gap_test(with_peak)
     good = models["good", LAYERS]
     yield from study.partial(good, models["fair", LAYERS], target, {"partial score": "partial_rho_p"})

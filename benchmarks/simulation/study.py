@@ -1,16 +1,20 @@
 """A made-up study. In every RDM some items lie far from all others, as in real fMRI data."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
 from alignbase.compute import stats
 from alignbase.labelled.arrays import Embeddings, RDMs
+from alignbase.measures import declared_measures
 
-FEATURES, LAYERS = 8, 12
+FEATURES = 8
+LAYERS = 12
+MEASURE_OPTIONS = {"neighbours": 5}
 
 # A test's name, the method and its p. "default" is the column p, and "items" is p_items.
 Outcomes = Iterator[tuple[str, str, float | None]]
@@ -24,6 +28,10 @@ class Study:
     measure: str
     resampling: stats.Resampling
 
+    @property
+    def takes_rdms(self) -> bool:
+        return declared_measures()[self.measure].model == "rdms"
+
     def features(self) -> np.ndarray:
         return self.rng.normal(size=(self.n_items, FEATURES))
 
@@ -33,7 +41,7 @@ class Study:
 
     def labelled(self, matrices: list[np.ndarray]) -> Embeddings | RDMs:
         items, names = (tuple(map(str, range(size))) for size in (self.n_items, len(matrices)))
-        if self.measure in stats.RDM_MEASURES:
+        if self.takes_rdms:
             return RDMs(items, names, np.array(list(map(pdist, matrices))))
         return Embeddings(items, names, matrices)
 
@@ -66,12 +74,33 @@ class Study:
     def target(self, signals: list[np.ndarray], far: np.ndarray) -> Embeddings | RDMs:
         return self.labelled([far * (signal + 1.5 * self.features()) for signal in signals])
 
-    def score(self, models: list, target: Embeddings | RDMs) -> list[dict]:
-        return stats.score_arrays(models, target, self.measure, self.resampling)
+    def design(self, target: Any) -> stats.Design:
+        return declared_measures()[self.measure].design_for(stats.Design.of(target, self.resampling))
 
-    def compare(self, name: str, a: list[dict], b: list[dict], valid: str = "p p_items") -> Outcomes:
+    def score(self, models: list, target: Any, design: stats.Design | None = None) -> list[stats.LayerScores]:
+        measure = declared_measures()[self.measure]
+        options = {name: MEASURE_OPTIONS[name] for name in measure.options}
+        return measure.score(models, target, design or self.design(target), **options)
+
+    def score_paired(
+        self, model: Embeddings | RDMs, targets: list, people: Sequence[Sequence[Hashable]]
+    ) -> list[stats.LayerScores]:
+        """Score one model on each target of a contrast, which needs no permutations."""
+        designs = [self.design(target).with_resampling(permutations=0) for target in targets]
+        return [
+            self.score([model.select(target.items)], target, design)[0]
+            for target, design in zip(targets, stats.paired_designs(designs, people), strict=True)
+        ]
+
+    def reliability_test(self, target: RDMs) -> Outcomes:
+        ceiling = declared_measures()[self.measure].ceiling(target, self.design(target))
+        yield "reliable target", "default", ceiling["p"][0]
+
+    def compare(
+        self, name: str, a: list[stats.LayerScores], b: list[stats.LayerScores], valid: str = "p p_items"
+    ) -> Outcomes:
         """`valid` names the columns whose null is the one that holds. The others are shown beside them."""
-        row = stats.compare_models(a, b, self.resampling).row(0, named=True)
+        row = stats.compare_models(a, b).row(0, named=True)
         yield from three_tests(name, row, valid)
         yield name, "paper", row.get("p_paper")
         difference = np.mean([_repicked(model) for model in a], 0) - np.mean(
@@ -79,11 +108,9 @@ class Study:
         )
         yield name, "percentile", 2 * min((difference <= 0).mean(), (difference >= 0).mean())
 
-    def leader_p(self, model: dict, rivals: list[dict]) -> float:
+    def leader_p(self, model: stats.LayerScores, rivals: list[stats.LayerScores]) -> float:
         """The p by which the view `leaders` rules a model out."""
-        rows = [
-            stats.compare_models([model], [rival], self.resampling).row(0, named=True) for rival in rivals
-        ]
+        rows = [stats.compare_models([model], [rival]).row(0, named=True) for rival in rivals]
         one_sided = (row["p"] / 2 if row["adjusted_difference"] < 0 else 1 - row["p"] / 2 for row in rows)
         return len(rivals) * min(one_sided)
 
@@ -100,6 +127,12 @@ def three_tests(name: str, row: dict, valid: str = "p p_items") -> Outcomes:
         yield name, method if column in valid.split() else f"({method})", row.get(column)
 
 
+def contrast_row(a: stats.LayerScores, b: stats.LayerScores, statistic: str = "score") -> dict:
+    """Contrast all layers of one side with all of the other."""
+    sides = ([stats.Member(scores, range(1, len(scores.values) + 1))] for scores in (a, b))
+    return stats.contrast(*sides, statistic).row(0, named=True)
+
+
 def hill(layers: int, peak: float = 0.5) -> np.ndarray:
     """Strengths that rise smoothly to 1 at a relative depth, and fall again."""
     depth = np.linspace(0, 1, layers)
@@ -108,13 +141,12 @@ def hill(layers: int, peak: float = 0.5) -> np.ndarray:
 
 def partial_row(model: RDMs, counterpart: RDMs, target: RDMs, resampling: stats.Resampling) -> dict:
     """A partial score with the tests of its difference. What was not computed is None."""
-    (frames,) = stats.partial_scores([(model, counterpart)], target, resampling)
+    (frames,) = stats.partial_scores([(model, counterpart)], target, stats.Design.of(target, resampling))
     test, paper = frames["comparisons"].to_dicts()
     row = frames["partial_scores"].row(0, named=True) | test | {"p_paper": paper.get("p_paper")}
     return defaultdict(lambda: None, row)
 
 
-def _repicked(model: dict) -> np.ndarray:
+def _repicked(model: stats.LayerScores) -> np.ndarray:
     """The textbook bootstrap of a best score: over items, with the best layer picked again in each draw."""
-    draws = model["draws"]
-    return draws["items"].to_numpy().reshape(draws["layer"].n_unique(), -1).max(axis=0)
+    return np.nan_to_num(model.draws["items"][:, model.scored]).max(axis=1)

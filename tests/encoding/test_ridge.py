@@ -1,5 +1,7 @@
 """The fits against scikit-learn, himalaya, SciPy and brute force."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import alignbase
 from alignbase.compute import stats
 from alignbase.compute.stats.encoding import blocks, cross_validation, ridge
-from alignbase.compute.stats.encoding.banded import band_weights, fit_bands
+from alignbase.compute.stats.encoding.banded import BandedModel, band_weights, fit_bands
 from alignbase.compute.stats.encoding.layers import fit_layers
 from alignbase.errors import InputError
 from alignbase.labelled.folds import make_folds
@@ -110,7 +112,9 @@ def test_nothing_is_fitted_on_held_out_items(monkeypatch, n_features, groups, ba
         if banded:
             bands = [[stats.Features(half, True)] for half in np.hsplit(features, 2)]
             fit_bands(
-                [(bands, band_weights(2))], alignbase.as_embeddings(responses, names(features)), fitting
+                [BandedModel(bands, band_weights(2))],
+                alignbase.as_embeddings(responses, names(features)),
+                fitting,
             )
         else:
             fit_layers([stats.Features(features, True)], [responses], fitting)
@@ -164,9 +168,12 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
     shares = []
     parts = fit_layers(layers, [responses, responses[:, :7]], fitting, shares.append)
     assert sum(shares) == pytest.approx(1)
-    assert np.dstack(parts.channels) == pytest.approx(np.dstack(whole.channels), abs=1e-5)
+    for in_parts, at_once in zip(parts.channels, whole.channels, strict=True):
+        assert np.array(astuple(in_parts)) == pytest.approx(np.array(astuple(at_once)), abs=1e-5)
     for name in ("r", "r2", "rsa"):
-        assert getattr(parts, name).influence == pytest.approx(getattr(whole, name).influence, abs=1e-5)
+        assert getattr(parts, name).linear.influence == pytest.approx(
+            getattr(whole, name).linear.influence, abs=1e-5
+        )
 
 
 @pytest.mark.parametrize(
@@ -184,11 +191,11 @@ def test_pytorch_gives_numpys_scores(device, groups):
         fit_layers([stats.Features(features)], [responses], stats.Fitting(folds, device=each)).channels[0]
         for each in (stats.Device(), stats.Device.of_torch(device))
     ]
-    assert found[1] == pytest.approx(found[0], abs=1e-4)
-    design = [[stats.Features(half)] for half in np.hsplit(features, 2)], band_weights(2)
+    assert np.array(astuple(found[1])) == pytest.approx(np.array(astuple(found[0])), abs=1e-4)
+    model = BandedModel([[stats.Features(half)] for half in np.hsplit(features, 2)], band_weights(2))
     target = alignbase.as_embeddings(responses, names(features))
     banded = [
-        fit_bands([design], target, stats.Fitting(folds, device=each)).channels[0][0]
+        fit_bands([model], target, stats.Fitting(folds, device=each)).channels[0].r
         for each in (stats.Device(), stats.Device.of_torch(device))
     ]
     assert banded[1] == pytest.approx(banded[0], abs=1e-4)
@@ -274,7 +281,7 @@ def test_banded_ridge_reaches_himalayas_r_and_beats_one_penalty_for_all():
     fitting = stats.Fitting(make_folds(names(features), list(np.arange(200) % 4)))
     bands = [[stats.Features(each)] for each in (features, nuisance)]
     found = fit_bands(
-        [(bands, band_weights(2))], alignbase.as_embeddings(responses, names(features)), fitting
+        [BandedModel(bands, band_weights(2))], alignbase.as_embeddings(responses, names(features)), fitting
     )
     kernels = np.array([x @ x.T / x.var(axis=0).sum() for x in (features - 3, nuisance)])
     search = {"n_iter": 20, "alphas": np.logspace(-3, 4, 15), "progress_bar": False}
@@ -286,8 +293,10 @@ def test_banded_ridge_reaches_himalayas_r_and_beats_one_penalty_for_all():
         )
         for test in (np.arange(200) % 4 == fold for fold in range(4))
     ]
-    assert found.r.scores[0, 0] > mean_r(folds).mean() - 0.005
-    assert found.r.scores[0, 0] > encode(np.hstack([features, nuisance]), responses).layers["r"][0] + 0.1
+    assert found.r.linear.scores[0, 0] > mean_r(folds).mean() - 0.005
+    assert (
+        found.r.linear.scores[0, 0] > encode(np.hstack([features, nuisance]), responses).layers["r"][0] + 0.1
+    )
 
 
 def test_unique_variance_is_what_was_planted_whether_a_band_is_vectors_or_an_rdm():

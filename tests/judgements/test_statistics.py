@@ -13,16 +13,20 @@ from alignbase.compute import stats
 from alignbase.compute.stats.behaviour.ratings import bradley_terry
 from alignbase.compute.stats.shapes.validity import rank_tests
 from alignbase.labelled.triplets import Triplets
-from tests.stats.support import World, numbered, plain_score, rdms, reordered, scored
+from tests.stats.support import (
+    RDM_MEASURES,
+    World,
+    numbered,
+    plain_score,
+    random_triplets,
+    rdms,
+    reordered,
+    scored,
+    thinned,
+)
 
 
-def thinned(rdm, kept):
-    values = np.full_like(rdm.values, np.nan)
-    values[:, kept] = rdm.values[:, kept]
-    return rdms(values)
-
-
-@pytest.mark.parametrize("measure", stats.RDM_MEASURES)
+@pytest.mark.parametrize("measure", RDM_MEASURES)
 def test_sparse_p_counts_every_order_of_the_complete_side(measure):
     world, exact = World(6), stats.Resampling(1000, 0, 0)
     whole, sparse = world.rdms(1), thinned(world.rdms(1), [0, 3, 5, 8, 9, 13, 14])
@@ -51,11 +55,6 @@ def test_two_sparse_rdms_are_tested_by_the_bootstrap():
     assert max(tables["scores"]["p"][0], tables["best_layers"]["p"][0]) < 0.001
 
 
-def random_triplets(n_items, n_choices, task, seed=0):
-    members = np.random.default_rng(seed).random((n_choices, n_items)).argsort()[:, :3]
-    return Triplets(numbered(n_items), members, task)
-
-
 @pytest.mark.parametrize("task", ["reference", "odd-one-out"])
 def test_accuracy_equals_a_loop_with_ties_shared(task):
     target, model = random_triplets(9, 200, task), rdms(World(9).rdms(1, 2).values.round(), np.ones(36))
@@ -64,7 +63,7 @@ def test_accuracy_equals_a_loop_with_ties_shared(task):
         options = [square[a, b], square[a, c], square[b, c]][: target.n_options]
         return (options[0] == min(options)) / options.count(min(options))
 
-    (tables,) = stats.score_triplets([model], target, stats.Resampling(0, 50, 0))
+    tables = scored(model, target, "triplets", stats.Resampling(0, 50, 0))
     expected = [np.mean([credit(squareform(x), *row) for row in target.members]) for x in model.values[:2]]
     assert tables["scores"]["score"].to_list() == [*map(pytest.approx, expected), None]
     assert "constant" in tables["scores"]["reason"][2]
@@ -74,20 +73,20 @@ def test_accuracy_equals_a_loop_with_ties_shared(task):
 def test_a_layer_that_lacks_a_pair_has_no_accuracy():
     model = World(6).rdms(1)
     model.values[0, 2] = np.nan
-    (tables,) = stats.score_triplets([model], random_triplets(6, 50, "reference"), stats.Resampling(0, 50, 0))
+    tables = scored(model, random_triplets(6, 50, "reference"), "triplets", stats.Resampling(0, 50, 0))
     assert "no distance" in tables["scores"]["reason"][0] and tables["best_layers"].is_empty()
 
 
 def test_a_few_choices_that_are_all_predicted_prove_little():
     target = Triplets(numbered(4), np.array([[0, 1, 2], [0, 1, 3], [1, 2, 3]]), "reference")
-    (tables,) = stats.score_triplets([rdms(np.arange(6))], target, stats.Resampling(0, 50, 0))
+    tables = scored(rdms(np.arange(6)), target, "triplets", stats.Resampling(0, 50, 0))
     for name in ("scores", "best_layers"):
         assert tables[name]["p"][0] == pytest.approx(1 / 8) and tables[name]["ci_low"][0] < 0.5
 
 
 def test_guesses_on_few_triplets_have_the_binomial_error():
     target = random_triplets(500, 2000, "reference")
-    (tables,) = stats.score_triplets([World(500).rdms(1)], target, stats.Resampling(0, 2000, 0))
+    tables = scored(World(500).rdms(1), target, "triplets", stats.Resampling(0, 2000, 0))
     low, high = tables["scores"]["ci_low", "ci_high"].row(0)
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(0.25 / 2000), rel=0.2)
 

@@ -9,16 +9,17 @@ import nibabel
 import numpy as np
 import polars as pl
 import pytest
-from alignbase.compute.stats.sweeps import sign_flip_p
 from nilearn.masking import apply_mask
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import rankdata, spearmanr, ttest_1samp
 
 import alignbase
 from alignbase.compute import stats
+from alignbase.compute.stats.inference.max_statistic import sign_flip_p
 from alignbase.compute.stats.maps.searchlight import Spheres
 from alignbase.labelled.arrays import RDMMovies
 from alignbase.labelled.crossnobis import Dissimilarity
+from alignbase.labelled.grids import Grid
 from tests.lab import Lab
 from tests.recordings.made_up import (
     AFFINE,
@@ -36,7 +37,7 @@ from tests.recordings.made_up import (
     save_image,
 )
 from tests.showing.test_figures import cut_off
-from tests.stats.support import World, numbered
+from tests.stats.support import World, numbered, sized_design
 
 LAYER, CONTROL = pdist(MODELS["good"][1]), pdist(MODELS["poor"][0])
 GOOD = {"model": "good", "target": "brain"}
@@ -192,7 +193,9 @@ def test_the_corrected_p_equals_a_full_enumeration():
     world = World(5)
     model, frames = world.rdms(0.3, 2), world.rdms(0.2, 1, 3, 3).values
     movies = RDMMovies(numbered(5), ["1"], np.arange(4.0), frames[None])
-    (found,) = stats.score_over_time([model], [], movies, stats.Resampling(1000, 0, 0))
+    (found,) = stats.score_over_time(
+        [model], [], movies, stats.Design.of(movies, stats.Resampling(1000, 0, 0))
+    )
 
     def scores(order):
         layers = [squareform(squareform(each)[np.ix_(order, order)]) for each in model.values]
@@ -207,7 +210,7 @@ def test_the_corrected_p_equals_a_full_enumeration():
         for signs in product((1, -1), repeat=6)
     ]
     expected = (np.array(flipped) >= ttest_1samp(single, 0).statistic[..., None] - 1e-9).mean(axis=-1)
-    assert sign_flip_p(single, stats.Resampling(1000, 0, 0)) == pytest.approx(expected)
+    assert sign_flip_p(single, sized_design(stats.Resampling(1000, 0, 0), 5, 6)) == pytest.approx(expected)
 
 
 def test_a_flat_time_point_a_flat_layer_and_missing_pairs():
@@ -215,7 +218,9 @@ def test_a_flat_time_point_a_flat_layer_and_missing_pairs():
     model, frames = world.rdms(1, 1), world.rdms(*[1] * 6).values.reshape(2, 3, -1)
     frames[:, 0], model.values[1], frames[0, :, :9] = 0, 1, np.nan
     movies = RDMMovies(numbered(12), "ab", np.arange(3.0), frames)
-    (found,) = stats.score_over_time([model], [], movies, stats.Resampling(99, 20, 0))
+    (found,) = stats.score_over_time(
+        [model], [], movies, stats.Design.of(movies, stats.Resampling(99, 20, 0))
+    )
     rows = found["time_scores"]
     assert rows["reason"].is_null().to_list() == [False, False, True, False, True, False]
     assert rows["score"][2] == pytest.approx(
@@ -311,10 +316,10 @@ def test_the_haxby_searchlight_matches_its_reference(real_data, tmp_path):
     )
     expected = [spearmanr(each, pdist(features, "cosine")).statistic for each in reference["rdms"]]
     assert results.brain_map().get_fdata()[*reference["ijk"].T] == pytest.approx(expected, abs=1e-6)
-    spheres = Spheres(
-        results.embeddings(target="T").arrays[0], reference["items"].tolist(), Dissimilarity("crossnobis"), 8
-    )
-    assert np.vstack(list(spheres.rdms(spheres.tree.data))) == pytest.approx(reference["rdms"], abs=1e-5)
+    mask = nibabel.load(folder / "mask.nii.gz")
+    searchlight = stats.Searchlight(Grid(mask.shape, mask.affine, space=0), 8, Dissimilarity("crossnobis"))
+    spheres = Spheres(results.embeddings(target="T").arrays[0], reference["items"].tolist(), searchlight)
+    assert np.vstack(list(spheres.rdms(spheres.channels))) == pytest.approx(reference["rdms"], abs=1e-5)
 
 
 def test_the_eeg_time_course_is_mne_rsas_from_either_file(real_data, tmp_path):

@@ -6,10 +6,16 @@ import numpy as np
 from scipy import stats as scipy_stats
 from scipy.spatial.distance import pdist, squareform
 
-from alignbase.compute.stats import Resampling, score_models
+from alignbase.compute.stats import Design, Resampling, score_tables
+from alignbase.compute.stats.inference.units import Units
 from alignbase.labelled.arrays import Embeddings, RDMs
+from alignbase.labelled.triplets import Triplets
+from alignbase.measures import declared_measures, optional_measures
 
 SCORES_ONLY = Resampling(permutations=0, bootstrap=0, seed=0)
+RDM_MEASURES = [name for name, measure in optional_measures().items() if measure.target == "rdms"]
+EMBEDDING_MEASURES = [name for name, measure in optional_measures().items() if measure.target == "embeddings"]
+NEIGHBOURS = 3
 PEER_NAMES = {
     "spearman": "spearman",
     "pearson": "corr",
@@ -49,19 +55,57 @@ class World:
         return embeddings(*(self.features(noise) for noise in noises))
 
 
+def thinned(whole, kept):
+    """RDMs with only the pairs `kept`."""
+    values = np.full_like(whole.values, np.nan)
+    values[:, kept] = whole.values[:, kept]
+    return whole.with_values(values)
+
+
+def random_triplets(n_items, n_choices, task, seed=0):
+    shown = np.random.default_rng(seed).random((n_choices, n_items)).argsort()[:, :3]
+    return Triplets(numbered(n_items), shown, task)
+
+
+def sized_design(resampling, n_items, n_participants=1):
+    """The design of any complete target of this size."""
+    return Design(resampling, Units(n_items), Units(n_participants))
+
+
+def options_of(measure):
+    return {"neighbours": NEIGHBOURS} if "neighbours" in measure.options else {}
+
+
+def layer_scores(models, target, measure="spearman", resampling=SCORES_ONLY):
+    """Each model's `LayerScores`, under the target's own design."""
+    record = declared_measures()[measure]
+    design = record.design_for(Design.of(target, resampling))
+    return record.score(models, target, design, **options_of(record))
+
+
 def scored(model, target, measure="spearman", resampling=SCORES_ONLY):
-    return score_models([model], target, measure, resampling)[0]
+    """One model's tables."""
+    return score_tables(*layer_scores([model], target, measure, resampling))
+
+
+def everything_in(scores):
+    """A model's tables and draws, in a form that is equal only if every bit is."""
+    tables = {name: table.to_dicts() for name, table in score_tables(scores).items()}
+    return tables, {name: drawn.tobytes() for name, drawn in scores.draws.items()}
+
+
+def layer_pairs(a, b, measure):
+    record = declared_measures()[measure]
+    return record.layer_pairs(a, b, **options_of(record))
+
+
+def ceiling_of(target, measure="spearman", resampling=SCORES_ONLY):
+    return declared_measures()[measure].ceiling(target, Design.of(target, resampling))
 
 
 def first_row(frame):
     """As the warehouse would give it, where a column that was not computed is empty."""
     return defaultdict(lambda: None, frame.row(0, named=True))
-
-
-def draws_of(tables, kind):
-    """Draws × scored layers."""
-    draws = tables["draws"].sort("draw", "layer")
-    return draws[kind].to_numpy().reshape(draws["draw"].n_unique(), -1).astype(float)
 
 
 def plain_score(measure, x, y):
@@ -96,6 +140,7 @@ def members(counts):
 def plain_attenuation(measure, people, resampling):
     """How similar the first draws' mean RDMs are to the real one."""
     measure = "spearman" if measure in ("tau-a", "rho-a") else measure
-    holes, counts = 0 * people.sum(axis=0), resampling.bootstrap_counts("participants", len(people))[:32]
-    means = (people[members(each)].mean(axis=0) + holes for each in counts)
-    return max(np.mean([plain_score(measure, each, people.mean(axis=0)) for each in means]), 0.5**0.5)
+    holes = 0 * people.sum(axis=0)
+    first_draws = Design.of(rdms(people), resampling).participant_counts[:32]
+    means = (people[members(counts)].mean(axis=0) + holes for counts in first_draws)
+    return max(np.mean([plain_score(measure, mean, people.mean(axis=0)) for mean in means]), 0.5**0.5)

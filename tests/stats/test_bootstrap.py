@@ -5,17 +5,19 @@ from rsatoolbox.rdm import compare
 from rsatoolbox.util.inference_util import extract_variances
 from scipy.stats import t
 
-from alignbase.compute.stats import RDM_MEASURES, Resampling
+from alignbase.compute.stats import Design, Resampling, score_tables
 from tests.stats.support import (
     PEER_NAMES,
+    RDM_MEASURES,
     World,
-    draws_of,
+    layer_scores,
     members,
     plain_attenuation,
     plain_score,
     rdms,
     reordered,
     scored,
+    sized_design,
 )
 
 KINDS = ("both", "participants", "items")
@@ -24,12 +26,8 @@ KINDS = ("both", "participants", "items")
 def resamples(resampling, target, kind):
     """The items and the participants of each draw."""
     n_items, n_people = len(target.items), len(target.names)
-    by_draw = zip(
-        resampling.bootstrap_counts("items", n_items),
-        resampling.bootstrap_counts("participants", n_people),
-        strict=True,
-    )
-    for items, people in by_draw:
+    design = Design.of(target, resampling)
+    for items, people in zip(design.item_counts, design.participant_counts, strict=True):
         yield (
             np.arange(n_items) if kind == "participants" else members(items),
             np.arange(n_people) if kind == "items" else members(people),
@@ -52,7 +50,7 @@ def peer_margin(draws, over, target):
 def test_real_draws_equal_rsatoolbox(real, measure):
     model, target = real
     resampling = Resampling(0, 3, seed=1)
-    tables = scored(model, target, measure, resampling)
+    (scores,) = layer_scores([model], target, measure, resampling)
     for kind in KINDS:
         expected = []
         for items, people in resamples(resampling, target, kind):
@@ -61,7 +59,7 @@ def test_real_draws_equal_rsatoolbox(real, measure):
                 compare(*(s.subsample_pattern("index", items) for s in sides), PEER_NAMES[measure])
             )
         factor = 1 if kind == "items" else plain_attenuation(measure, target.values, resampling)
-        np.testing.assert_allclose(draws_of(tables, kind) * factor, np.array(expected)[..., 0], atol=1e-6)
+        np.testing.assert_allclose(scores.draws[kind] * factor, np.array(expected)[..., 0], atol=1e-6)
 
 
 @pytest.mark.parametrize("measure", RDM_MEASURES)
@@ -70,7 +68,7 @@ def test_draws_with_ties_and_holes_equal_brute_force(measure):
     model, target = rdms(world.rdms(1, 2).values.round()), rdms(world.rdms(1, 1, 1).values.round())
     model.values[0, :5] = target.values[1, 30] = np.nan
     holes = 0 * target.values.sum(axis=0)
-    tables = scored(model, target, measure, resampling)
+    (scores,) = layer_scores([model], target, measure, resampling)
     for kind in KINDS:
         expected = [
             [
@@ -84,7 +82,7 @@ def test_draws_with_ties_and_holes_equal_brute_force(measure):
             for items, people in resamples(resampling, target, kind)
         ]
         factors = [plain_attenuation(measure, target.values + 0 * x, resampling) for x in model.values]
-        found = draws_of(tables, kind) * (1 if kind == "items" else factors)
+        found = scores.draws[kind] * (1 if kind == "items" else factors)
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
@@ -93,8 +91,9 @@ def test_the_error_over_noisy_participants_is_that_of_new_groups_of_them():
     world, found = World(30), []
     model = world.rdms(0.5)
     for seed in range(150):
-        tables = scored(model, world.rdms(*[6] * 12), resampling=Resampling(0, 100, seed, "participants"))
-        found.append((tables["scores"]["score"][0], draws_of(tables, "participants").var(ddof=1) * 12 / 11))
+        resampling = Resampling(0, 100, seed, "participants")
+        (layer,) = layer_scores([model], world.rdms(*[6] * 12), resampling=resampling)
+        found.append((layer.values[0], layer.draws["participants"].var(ddof=1) * 12 / 11))
     scores, variances = np.transpose(found)
     assert np.sqrt(variances.mean()) / scores.std() == pytest.approx(1, abs=0.13)
 
@@ -103,8 +102,8 @@ def test_the_error_over_noisy_participants_is_that_of_new_groups_of_them():
 def test_real_intervals_use_the_variance_of_rsatoolbox(real, over):
     model, target = real
     tables = scored(model, target, resampling=Resampling(0, 200, 0, over))
-    every_kind = scored(model, target, resampling=Resampling(0, 200, 0))
-    margin = peer_margin({kind: draws_of(every_kind, kind) for kind in KINDS}, over, target)
+    (every_kind,) = layer_scores([model], target, resampling=Resampling(0, 200, 0))
+    margin = peer_margin(every_kind.draws, over, target)
     scores = tables["scores"]
     np.testing.assert_allclose(scores["ci_low"], scores["score"] - margin, atol=1e-6)
     np.testing.assert_allclose(scores["ci_high"], scores["score"] + margin, atol=1e-6)
@@ -147,7 +146,8 @@ def test_a_single_rdm_is_resampled_over_items_whatever_was_asked():
 def test_degenerate_draws_are_counted_and_score_zero(measure):
     odd_one_out = np.r_[np.ones(5), np.zeros(10)]
     target, resampling = World(6).rdms(1), Resampling(0, 300, 0)
-    tables = scored(rdms(odd_one_out), target, measure, resampling)
+    (scores,) = layer_scores([rdms(odd_one_out)], target, measure, resampling)
+    tables = score_tables(scores)
     plain = np.array(
         [
             plain_score(measure, reordered(odd_one_out, items), reordered(target.values[0], items))
@@ -155,12 +155,15 @@ def test_degenerate_draws_are_counted_and_score_zero(measure):
         ]
     )
     assert tables["scores"]["degenerate_draws"][0] == np.isnan(plain).sum() > 50
-    np.testing.assert_allclose(draws_of(tables, "items")[:, 0], np.nan_to_num(plain), atol=1e-6)
+    np.testing.assert_allclose(scores.draws["items"][:, 0], plain, atol=1e-6)
+    as_zero = np.nan_to_num(plain)
+    (errors,) = scores.estimates(scores.scored).main_errors
+    np.testing.assert_allclose(errors, as_zero - as_zero.mean(), atol=1e-6)
     assert np.isfinite(tables["scores"].select("ci_low", "ci_high").row(0)).all()
 
 
 def test_draws_hold_as_many_items_as_there_are_and_favour_none():
-    counts = Resampling(0, 4000, 0).bootstrap_counts("items", 10)
+    counts = sized_design(Resampling(0, 4000, 0), 10).item_counts
     assert (counts.sum(axis=1) == 10).all()
     np.testing.assert_allclose(counts.mean(axis=0), 1, atol=0.06)
 
@@ -176,7 +179,8 @@ def test_the_held_out_score_is_picked_on_one_half_and_taken_on_the_other(measure
             [plain_score(measure, reordered(row, items), reordered(mean, items)) for row in model.values]
         )
 
-    expected = np.mean([on(1 - half)[on(half).argmax()] for half in resampling.split_halves(15)])
+    halves = Design.of(target, resampling).split_halves()
+    expected = np.mean([on(1 - half)[on(half).argmax()] for half in halves])
     held_out = scored(model, target, measure, resampling)["best_layers"]["held_out"][0]
     assert held_out == pytest.approx(expected, abs=1e-6)
 

@@ -3,15 +3,15 @@ import pytest
 from rsatoolbox.inference import boot_noise_ceiling
 from rsatoolbox.rdm import RDMs as PeerRDMs
 
-from alignbase.compute.stats import RDM_MEASURES, Resampling, noise_ceiling
-from tests.stats.support import PEER_NAMES, SCORES_ONLY, World, rdms, scored
+from alignbase.compute.stats import Resampling
+from tests.stats.support import PEER_NAMES, RDM_MEASURES, SCORES_ONLY, World, ceiling_of, rdms, scored
 
 pytestmark = pytest.mark.filterwarnings("ignore:Noise ceiling for tau")
 TESTED = Resampling(permutations=199, bootstrap=0, seed=0)
 
 
 def ceiling(target, measure="spearman", resampling=TESTED):
-    return noise_ceiling(target, measure, resampling).row(0, named=True)
+    return ceiling_of(target, measure, resampling).row(0, named=True)
 
 
 def assert_equals_rsatoolbox(target, measure, values):

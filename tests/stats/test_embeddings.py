@@ -3,11 +3,18 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from alignbase.compute.stats import EMBEDDING_MEASURES, Resampling, compare_layers, score_embeddings
-from tests.stats.support import World, draws_of, embeddings, members
-
-NEIGHBOURS = 3
-PLAIN = Resampling(0, 0, 0, neighbours=NEIGHBOURS)
+from alignbase.compute.stats import Design, Resampling, score_tables
+from alignbase.measures import declared_measures
+from tests.stats.support import (
+    EMBEDDING_MEASURES,
+    NEIGHBOURS,
+    World,
+    embeddings,
+    layer_pairs,
+    layer_scores,
+    members,
+    scored,
+)
 
 
 def cka(x, y):
@@ -40,10 +47,6 @@ def mutual_knn(x, y):
 BRUTE_FORCE = {"cka": cka, "cka-debiased": debiased_cka, "mutual-knn": mutual_knn}
 
 
-def scored(model, target, measure, resampling=PLAIN):
-    return score_embeddings([model], target, measure, resampling)[0]
-
-
 @pytest.mark.parametrize("measure", BRUTE_FORCE)
 def test_scores_equal_brute_force_and_average_over_participants(measure):
     world = World(20)
@@ -53,9 +56,7 @@ def test_scores_equal_brute_force_and_average_over_participants(measure):
     tables = scored(model, target, measure)
     np.testing.assert_allclose(tables["participant_scores"]["score"], expected.ravel(), atol=1e-9)
     np.testing.assert_allclose(tables["scores"]["score"], expected.mean(axis=1), atol=1e-9)
-    np.testing.assert_allclose(
-        compare_layers(model, target, measure, PLAIN)["score"], expected.ravel(), atol=1e-9
-    )
+    np.testing.assert_allclose(layer_pairs(model, target, measure), expected, atol=1e-9)
     assert tables["scores"]["n_pairs"].to_list() == [190, 190]
 
 
@@ -77,7 +78,7 @@ def test_five_items_equal_full_enumeration(measure):
             for order in permutations(range(5))
         ]
     )
-    p = scored(model, target, measure, Resampling(1000, 0, 0, neighbours=NEIGHBOURS))["scores"]["p"][0]
+    p = scored(model, target, measure, Resampling(1000, 0, 0))["scores"]["p"][0]
     assert p == pytest.approx((null >= null[0] - 1e-12).mean())
 
 
@@ -85,12 +86,12 @@ def test_cka_draws_resample_the_centred_kernels():
     world, resampling = World(12), Resampling(0, 10, 0)
     x, y = world.features(1), world.features(1)
     expected = []
-    for items in map(members, resampling.bootstrap_counts("items", 12)):
+    for items in map(members, Design.of(embeddings(y), resampling).item_counts):
         kept = (items[:, None] != items) | np.eye(12, dtype=bool)
         first, second = ((rows @ rows.T)[kept] for rows in ((z - z.mean(axis=0))[items] for z in (x, y)))
         expected.append(first @ second / np.linalg.norm(first) / np.linalg.norm(second))
-    draws = draws_of(scored(embeddings(x), embeddings(y), "cka", resampling), "items")
-    np.testing.assert_allclose(draws[:, 0], expected, atol=1e-6)
+    (scores,) = layer_scores([embeddings(x)], embeddings(y), "cka", resampling)
+    np.testing.assert_allclose(scores.draws["items"][:, 0], expected, atol=1e-6)
 
 
 def test_tied_neighbours_do_not_depend_on_the_order_of_items():
@@ -107,12 +108,15 @@ def test_tied_neighbours_do_not_depend_on_the_order_of_items():
 def test_a_constant_layer_has_a_reason_and_is_never_best(measure):
     world = World(12)
     model = embeddings(np.ones((12, 6)), world.features(1))
-    tables = scored(model, world.embeddings(1), measure, Resampling(19, 20, 0, neighbours=NEIGHBOURS))
+    tables = scored(model, world.embeddings(1), measure, Resampling(19, 20, 0))
     assert "constant" in tables["scores"]["reason"][0]
     assert tables["best_layers"]["layer"].to_list() == [2]
 
 
 def test_too_few_items_for_the_neighbours_gives_a_reason():
     world = World(8)
-    scores = scored(world.embeddings(1), world.embeddings(1), "mutual-knn", Resampling(9, 9, 0))["scores"]
+    target = world.embeddings(1)
+    design = Design.of(target, Resampling(9, 9, 0))
+    (layers,) = declared_measures()["mutual-knn"].score([world.embeddings(1)], target, design, neighbours=10)
+    scores = score_tables(layers)["scores"]
     assert scores.select("score", "reason").row(0) == (None, "mutual-knn needs at least 12 items")

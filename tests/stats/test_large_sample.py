@@ -16,15 +16,18 @@ from alignbase.compute.stats.rsa.large_sample.influence import CentredRDM, centr
 from alignbase.compute.stats.rsa.large_sample.null import RDMParts, null_scores
 from alignbase.compute.stats.rsa.pairs import PairIndex
 from alignbase.compute.stats.rsa.permutation import permuted_scores
+from alignbase.compute.stats.rsa.similarity import PEARSON, SPEARMAN
 from alignbase.ingest.arrays.rdms import read_rdms
 from alignbase.labelled.arrays import RDMs
 from alignbase.studies import BUILT_IN
 from benchmarks.calibration import OTHER_SIZES, rejection_rates
+from tests.stats.support import ceiling_of, everything_in, layer_scores, scored, sized_design
 
 SIZE = 120
 LARGE = stats.Resampling(200, 100, 0, large_from=4)
 RESAMPLED = replace(LARGE, large_from=10**6)
 SCIPY = {"spearman": spearmanr, "pearson": pearsonr}
+SIMILARITIES = {"spearman": SPEARMAN, "pearson": PEARSON}
 
 
 def made_up(count, noise, seed, axis="layer"):
@@ -42,7 +45,7 @@ def test_scores_and_ceilings_are_exact_and_each_layer_without_one_says_why(measu
         np.nan,
         3,
     )
-    (large,), (resampled,) = (stats.score_models([model], people, measure, x) for x in (LARGE, RESAMPLED))
+    large, resampled = (scored(model, people, measure, x) for x in (LARGE, RESAMPLED))
     expected = [SCIPY[measure](row, people.values.mean(axis=0)).statistic for row in model.values[:2]]
     assert large["scores"]["score"][:2].to_list() == pytest.approx(expected, abs=1e-7)
     exact = ["score", "baseline", "participant_mean", "n_pairs", "reason"]
@@ -53,7 +56,7 @@ def test_scores_and_ceilings_are_exact_and_each_layer_without_one_says_why(measu
         resampled["best_layers"]["held_out"][0], abs=0.015
     )
     assert_frame_equal(
-        *(stats.noise_ceiling(people, measure, x) for x in (LARGE, RESAMPLED)),
+        *(ceiling_of(people, measure, x) for x in (LARGE, RESAMPLED)),
         abs_tol=1e-7,
         check_dtypes=False,
     )
@@ -62,7 +65,8 @@ def test_scores_and_ceilings_are_exact_and_each_layer_without_one_says_why(measu
 @pytest.mark.parametrize(("measure", "decimals"), [("spearman", 9), ("spearman", 0), ("pearson", 9)])
 def test_an_items_influence_is_the_change_from_counting_it_twice_and_not_at_all(measure, decimals):
     a, b = made_up(2, 1, 1).values.round(decimals)
-    _, influence = CentredRDM.of(measure, a, SIZE).correlation(CentredRDM.of(measure, b, SIZE))
+    similarity = SIMILARITIES[measure]
+    _, influence = CentredRDM.of(similarity, a, SIZE).correlation(CentredRDM.of(similarity, b, SIZE))
     first, second = np.triu_indices(SIZE, 1)
     for item in range(8):
         has = (first == item) | (second == item)
@@ -82,10 +86,12 @@ def test_the_null_has_the_tail_of_real_permutations(share):
     random = np.random.default_rng(0)
     means = (np.arange(SIZE)[:, None] < SIZE * share) if share else random.lognormal(0, 0.3, (SIZE, 1))
     *layers, target = (pdist(means + 0.2 * random.normal(size=(SIZE, 3))) for _ in range(3))
-    orders, pairs = LARGE.shuffles("test", SIZE, 8000), PairIndex.condensed(SIZE)
-    real, _ = permuted_scores("spearman", pairs, np.array(layers), target[None], orders, no_progress)
-    *parts, of_target = (RDMParts.of(CentredRDM.of("spearman", x, SIZE)) for x in (*layers, target))
-    drawn = null_scores(parts, of_target, LARGE, 20_000)
+    design = sized_design(LARGE, SIZE)
+    orders = design.shuffles("test", 8000)
+    pairs = PairIndex.condensed(SIZE)
+    real, _ = permuted_scores(SPEARMAN, pairs, np.array(layers), target[None], orders, no_progress)
+    *parts, of_target = (RDMParts.of(CentredRDM.of(SPEARMAN, x, SIZE)) for x in (*layers, target))
+    drawn = null_scores(parts, of_target, design.with_resampling(permutations=20_000))
     assert drawn.std(axis=0) == pytest.approx(real.std(axis=0), rel=0.06)
     for chance in (0.05, 0.01):
         assert (real.max(axis=1) > np.quantile(drawn.max(axis=1), 1 - chance)).mean() == pytest.approx(
@@ -99,10 +105,8 @@ def test_rdms_of_twins_have_the_null_of_a_count(shared, poisson):
     twins = np.arange(SIZE) // 2
     other = np.concatenate([twins[: 2 * shared], np.roll(twins[2 * shared :], 1)])
     model, target = (made_up(1, 1, 1).with_values(pdist(x[:, None], "hamming")[None]) for x in (twins, other))
-    (scored,) = stats.score_models(
-        [model], target, "spearman", replace(LARGE, permutations=20_000, bootstrap=0)
-    )
-    assert scored["scores"]["p"][0] == pytest.approx(poisson, rel=0.2)
+    tables = scored(model, target, "spearman", replace(LARGE, permutations=20_000, bootstrap=0))
+    assert tables["scores"]["p"][0] == pytest.approx(poisson, rel=0.2)
 
 
 def test_intervals_over_participants_ignore_the_unit_of_ratings_and_count_one_who_is_constant():
@@ -111,7 +115,7 @@ def test_intervals_over_participants_ignore_the_unit_of_ratings_and_count_one_wh
 
     def width(values):
         target = people.with_values(values, people.names[: len(values)])
-        row = stats.score_models([model], target, "spearman", over)[0]["scores"].row(0, named=True)
+        row = scored(model, target, "spearman", over)["scores"].row(0, named=True)
         return row["ci_high"] - row["ci_low"]
 
     assert width(ratings / 10) == pytest.approx(width(ratings), rel=0.02)
@@ -122,27 +126,23 @@ def test_results_depend_neither_on_threads_nor_on_other_models(monkeypatch):
     people, model, gappy = made_up(3, 2, 2, "participant"), made_up(2, 1, 1), made_up(1, 1, 3)
     gappy.values[0, 0] = np.nan
     monkeypatch.setattr(group, "THREADS", 1)
-    (alone,) = stats.score_models([model], people, "spearman", LARGE)
+    (alone,) = layer_scores([model], people, "spearman", LARGE)
     monkeypatch.setattr(group, "THREADS", 3)
-    resampled, beside = stats.score_models([gappy, model], people, "spearman", LARGE)
-    assert all(alone[name].equals(beside[name]) for name in alone)
+    resampled, beside = layer_scores([gappy, model], people, "spearman", LARGE)
+    assert everything_in(alone) == everything_in(beside)
     # The two methods use the same draws, so their models can be compared.
-    assert "large_sample" not in resampled["best_layers"]
-    whole = stats.score_models([gappy, model], people, "spearman", RESAMPLED)
-    mixed, same = (
-        stats.compare_models([a], [b], LARGE)["se_items"][0] for a, b in ((resampled, beside), whole)
-    )
+    assert beside.is_large_sample and not resampled.is_large_sample
+    whole = layer_scores([gappy, model], people, "spearman", RESAMPLED)
+    mixed, same = (stats.compare_models([a], [b])["se_items"][0] for a, b in ((resampled, beside), whole))
     assert mixed == pytest.approx(same, rel=0.1)
 
 
 def test_all_pairs_at_once_equal_each_pair_alone():
     models = [made_up(count, 1, seed) for seed, count in enumerate((3, 1, 2, 1))]
     models[1].values[:] = 1
-    scored = stats.score_models(models, made_up(3, 2, 9, "participant"), "spearman", LARGE)
-    together = stats.compare_all([[each] for each in scored], LARGE)
-    alone = [
-        stats.compare_models([scored[a]], [scored[b]], LARGE) for a, b in together["first", "second"].rows()
-    ]
+    scores = layer_scores(models, made_up(3, 2, 9, "participant"), "spearman", LARGE)
+    together = stats.compare_all([[model] for model in scores])
+    alone = [stats.compare_models([scores[a]], [scores[b]]) for a, b in together["first", "second"].rows()]
     assert together["difference"].null_count() == 3
     assert pl.concat(alone, how="diagonal_relaxed").equals(together.drop("first", "second"))
 
@@ -165,9 +165,7 @@ def test_intervals_are_within_a_tenth_of_the_bootstraps_on_real_rdms(real_data):
     ):
         target = read_rdms(sorted(real_data.glob(pattern)), items=model.items)
         large, resampled = (
-            stats.score_models([model], target, "spearman", replace(x, permutations=0, bootstrap=1000))[0][
-                "scores"
-            ]
+            scored(model, target, "spearman", replace(x, permutations=0, bootstrap=1000))["scores"]
             for x in (LARGE, RESAMPLED)
         )
         for prefix in ("", "participant_"):

@@ -5,7 +5,7 @@ from importlib.resources import files
 import numpy as np
 import polars as pl
 
-from alignbase.compute.stats import paper_difference_p
+from alignbase.compute.stats.rsa.paper import paper_difference_p
 
 PAIRS = 180 * 179 // 2
 SCORE_ROUNDING, P_ROUNDING = 0.005, 0.0005

@@ -4,9 +4,10 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 from scipy.stats import linregress, norm, pearsonr, rankdata, spearmanr, t
 
-from alignbase.compute.stats import Resampling, partial_scores
-from alignbase.compute.stats.inference.estimates import Estimates, simultaneous_test
-from alignbase.compute.stats.inference.resampling import BootstrapDesign
+from alignbase.compute.stats import Design, Resampling, partial_scores
+from alignbase.compute.stats.inference.estimates import Estimates
+from alignbase.compute.stats.inference.max_statistic import max_t, simultaneous_test
+from alignbase.compute.stats.inference.scheme import BootstrapScheme
 from tests.stats.support import SCORES_ONLY, World, first_row, members, plain_attenuation, rdms, reordered
 
 FEW_DRAWS = Resampling(0, 20, 0)
@@ -20,7 +21,7 @@ def joined(frames):
 
 
 def partial(model, counterpart, target, resampling=SCORES_ONLY):
-    return joined(*partial_scores([(model, counterpart)], target, resampling))
+    return joined(*partial_scores([(model, counterpart)], target, Design.of(target, resampling)))
 
 
 def least_squares(target, own, *controls, attenuation=1):
@@ -96,7 +97,8 @@ def test_inference_equals_a_bootstrap_that_ranks_and_fits_each_draw(over):
     model, control, target = world.rdms(1, 1), rdms(world.rdms(1, 1).values.round()), world.rdms(1, 1, 1, 1)
     rare = pdist(np.eye(16)[:, :1])
     target.values[0, :5] = np.nan
-    row = joined(*partial_scores([(model, control, rdms(rare))], target, resampling))
+    design = Design.of(target, resampling)
+    row = joined(*partial_scores([(model, control, rdms(rare))], target, design))
     layer, rival = row["layer"] - 1, row["counterpart_layer"] - 1
 
     def scores(items, people):
@@ -109,18 +111,21 @@ def test_inference_equals_a_bootstrap_that_ranks_and_fits_each_draw(over):
         ]
 
     every_item, everyone = np.arange(16), np.arange(4)
-    items, people = (
-        [*map(members, resampling.bootstrap_counts(*unit))] for unit in (("items", 16), ("participants", 4))
-    )
+    items = list(map(members, design.item_counts))
+    people = list(map(members, design.participant_counts))
     kinds = {
         "items": (items, [everyone] * 25),
         "participants": ([every_item] * 25, people),
         "both": (items, people),
     }
-    draws = np.array([[*map(scores, *kinds[kind])] for kind in (kinds if over == "both" else [over])])
+    draws = {kind: np.array([*map(scores, *kinds[kind])]) for kind in (kinds if over == "both" else [over])}
     values = np.array(scores(every_item, everyone))
-    plain, rho = (Estimates.of(values[:, i], draws[..., i], BootstrapDesign(over, 16, 4, 25)) for i in (0, 1))
-    level, fall = (simultaneous_test(each[:1], each.extremes()) for each in (rho, plain - rho))
+    scheme = BootstrapScheme(over, n_items=16, n_participants=4, n_draws=25)
+    plain, rho = (
+        Estimates.of(values[:, column], {kind: drawn[..., column] for kind, drawn in draws.items()}, scheme)
+        for column in (0, 1)
+    )
+    level, fall = (simultaneous_test(family[:1], max_t(family)) for family in (rho, plain - rho))
     expected = {
         "partial_rho": values[0, 1],
         "partial_ci_low": max(level.low[0], -1),
@@ -140,7 +145,7 @@ def test_a_curved_relation_through_the_counterpart_is_in_the_interval_but_not_si
     sides = *(3 * (levels == 2) + rng.normal(size=(2, 780))), levels.astype(float)
     draws = [
         least_squares(*(reordered(side, items) for side in sides))[1]
-        for items in map(members, resampling.bootstrap_counts("items", 40))
+        for items in map(members, Design.of(rdms(sides[0]), resampling).item_counts)
     ]
     error = np.std(draws, ddof=1) * np.sqrt(40 / 39)
     row = partial(rdms(sides[1]), rdms(levels), rdms(sides[0]), resampling)
@@ -171,7 +176,9 @@ def test_very_few_items_give_a_score_or_a_reason(n_items):
 def test_a_repeated_control_changes_nothing():
     world = World(12)
     model, control, target = world.rdms(1), world.rdms(1), world.rdms(1, 1)
-    once, twice = partial_scores([(model, control), (model, control, control)], target, FEW_DRAWS)
+    once, twice = partial_scores(
+        [(model, control), (model, control, control)], target, Design.of(target, FEW_DRAWS)
+    )
     assert joined(twice) == pytest.approx(dict(joined(once)), abs=1e-6)
 
 

@@ -3,8 +3,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from alignbase.compute.stats import RDM_MEASURES, Resampling
-from tests.stats.support import World, plain_score, rdms, reordered, scored
+from alignbase.compute.stats import Design, Resampling
+from tests.stats.support import RDM_MEASURES, World, plain_score, rdms, reordered, scored, sized_design
 
 
 def assert_p_counts_the_orders(model, target, measure, resampling, orders):
@@ -54,7 +54,9 @@ def test_real_p_equals_a_plain_loop_over_the_same_orders(images, measure):
     # Shuffled, so that p is not simply the smallest possible.
     model = rdms(*(reordered(layer, np.random.default_rng(1).permutation(92)) for layer in model.values))
     resampling = Resampling(60, 0, 0)
-    assert_p_counts_the_orders(model, target, measure, resampling, resampling.permutation_orders(92))
+    assert_p_counts_the_orders(
+        model, target, measure, resampling, Design.of(target, resampling).permutations()
+    )
 
 
 @pytest.mark.parametrize("measure", RDM_MEASURES)
@@ -66,7 +68,7 @@ def test_p_is_never_zero(measure):
 
 
 def test_orders_are_uniform_and_start_with_the_true_one():
-    orders = Resampling(4000, 0, 0).permutation_orders(8)
+    orders = sized_design(Resampling(4000, 0, 0), 8).permutations()
     assert orders[0].tolist() == list(range(8))
     assert (np.sort(orders, axis=1) == np.arange(8)).all()
     visits = (orders[1:, :, None] == np.arange(8)).mean(axis=0)

@@ -3,8 +3,8 @@ import pytest
 from scipy.spatial import procrustes
 from scipy.stats import ortho_group
 
-from alignbase.compute.stats import Resampling, compare_layers, score_embeddings
-from tests.stats.support import SCORES_ONLY, World, draws_of, embeddings, members
+from alignbase.compute.stats import Design, Resampling
+from tests.stats.support import SCORES_ONLY, World, embeddings, layer_pairs, layer_scores, members, scored
 
 
 def plain(x, y):
@@ -21,13 +21,11 @@ def test_scores_baselines_and_layer_pairs_equal_scipy():
         embeddings(*(5 + rng.normal(size=(20, n)) for n in widths)) for widths in ((1, 4, 50), (7, 30))
     )
     expected = np.array([[plain(x, y) for y in people.values] for x in model.values])
-    (tables,) = score_embeddings([model], people, "procrustes", SCORES_ONLY)
+    tables = scored(model, people, "procrustes", SCORES_ONLY)
     np.testing.assert_allclose(tables["participant_scores"]["score"], expected.ravel(), atol=1e-6)
     np.testing.assert_allclose(tables["scores"]["score"], expected.mean(axis=1), atol=1e-6)
-    np.testing.assert_allclose(
-        compare_layers(model, people, "procrustes", SCORES_ONLY)["score"], expected.ravel(), atol=1e-6
-    )
-    order = SCORES_ONLY.derangement(20)
+    np.testing.assert_allclose(layer_pairs(model, people, "procrustes"), expected, atol=1e-6)
+    order = Design.of(people, SCORES_ONLY).derangement()
     assert tables["scores"]["baseline"][1] == pytest.approx(
         np.mean([plain(model.values[1], y[order]) for y in people.values]), abs=1e-6
     )
@@ -35,8 +33,8 @@ def test_scores_baselines_and_layer_pairs_equal_scipy():
 
 def test_a_turned_scaled_and_moved_copy_scores_1():
     x = World(15).signal
-    (tables,) = score_embeddings(
-        [embeddings(3 * x @ ortho_group.rvs(6, random_state=0) + 9)],
+    tables = scored(
+        embeddings(3 * x @ ortho_group.rvs(6, random_state=0) + 9),
         embeddings(x),
         "procrustes",
         Resampling(99, 20, 0),
@@ -47,10 +45,8 @@ def test_a_turned_scaled_and_moved_copy_scores_1():
 def test_draws_that_keep_the_rotation_vary_like_those_that_fit_it_again():
     world, resampling = World(500), Resampling(0, 200, 0)
     x, y = world.features(1), world.features(1)
-    (tables,) = score_embeddings([embeddings(x)], embeddings(y), "procrustes", resampling)
-    refitted = [
-        plain(x[items], y[items]) for items in map(members, resampling.bootstrap_counts("items", 500))
-    ]
-    draws = draws_of(tables, "items")[:, 0]
+    (scores,) = layer_scores([embeddings(x)], embeddings(y), "procrustes", resampling)
+    refitted = [plain(x[items], y[items]) for items in map(members, scores.design.item_counts)]
+    draws = scores.draws["items"][:, 0]
     assert np.corrcoef(draws, refitted)[0, 1] > 0.97
     assert draws.std() == pytest.approx(np.std(refitted), rel=0.05)

@@ -8,10 +8,22 @@ from rsatoolbox.rdm import compare
 from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 
-from alignbase.compute.stats import RDM_MEASURES, Resampling, compare_layers, score_models
+import alignbase
+from alignbase.compute.stats import Design, Resampling
 from alignbase.errors import InputError
 from alignbase.labelled.arrays import RDMs
-from tests.stats.support import PEER_NAMES, SCORES_ONLY, World, plain_score, rdms, reordered, scored
+from alignbase.measures import declared_measures, optional_measure
+from tests.stats.support import (
+    PEER_NAMES,
+    RDM_MEASURES,
+    SCORES_ONLY,
+    World,
+    layer_pairs,
+    plain_score,
+    rdms,
+    reordered,
+    scored,
+)
 
 FULL = Resampling(permutations=99, bootstrap=50, seed=0)
 
@@ -114,7 +126,7 @@ def test_an_unusable_target_gives_every_layer_its_reason(value, reason):
 def test_the_baseline_is_the_score_with_every_item_out_of_place():
     world = World(12)
     model, target = world.rdms(0.5), world.rdms(0.5, 0.5)
-    order = FULL.derangement(12)
+    order = Design.of(target, FULL).derangement()
     assert sorted(order) == list(range(12))
     assert (order != np.arange(12)).all()
     expected = plain_score("spearman", model.values[0], reordered(target.values.mean(axis=0), order))
@@ -128,11 +140,11 @@ def test_layer_by_layer_scores_equal_brute_force(measure):
     world = World(9)
     first, second = world.rdms(1, 1, 1), world.rdms(1, 2)
     first.values[0], first.values[1, :3], second.values[1, 2:7] = 1, np.nan, np.nan
-    rows = compare_layers(first, second, measure, SCORES_ONLY).rows()
-    assert rows[:2] == [(1, 1, None), (1, 2, None)]
-    for a, b, score in rows[2:]:
-        assert score == pytest.approx(plain_score(measure, first.values[a - 1], second.values[b - 1]))
-    assert len(rows) == 6
+    scores = layer_pairs(first, second, measure)
+    assert scores.shape == (3, 2)
+    assert np.isnan(scores[0]).all()
+    expected = [[plain_score(measure, a, b) for b in second.values] for a in first.values[1:]]
+    assert scores[1:] == pytest.approx(np.array(expected))
 
 
 def test_items_in_another_order_are_refused():
@@ -143,15 +155,19 @@ def test_items_in_another_order_are_refused():
 
 def test_an_unknown_measure_lists_the_known_ones():
     with pytest.raises(InputError, match=r"'tau-a'.*not 'kendall'"):
-        scored(World(6).rdms(1), World(6).rdms(1), "kendall")
+        optional_measure("kendall")
 
 
-@pytest.mark.parametrize(
-    "setting", [{"permutations": -1}, {"bootstrap": 1}, {"over": "voxels"}, {"neighbours": 0}]
-)
+@pytest.mark.parametrize("setting", [{"permutations": -1}, {"bootstrap": 1}, {"over": "voxels"}])
 def test_impossible_settings_are_refused_by_name(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         replace(FULL, **setting)
+
+
+def test_fewer_than_one_neighbour_is_refused_by_name():
+    vectors = World(6).embeddings(1)
+    with pytest.raises(InputError, match="neighbours"):
+        alignbase.score(vectors, vectors, measure="mutual-knn", neighbours=0)
 
 
 @pytest.mark.parametrize("resampling", [FULL, SCORES_ONLY, replace(FULL, over="participants")])
@@ -159,5 +175,7 @@ def test_progress_adds_up_to_one(resampling):
     world, steps = World(10), []
     holed = world.rdms(1, 1)
     holed.values[0, 0] = np.nan
-    score_models([holed, rdms(np.ones(45))], world.rdms(1, 1), "spearman", resampling, steps.append)
+    target = world.rdms(1, 1)
+    design = Design.of(target, resampling)
+    declared_measures()["spearman"].score([holed, rdms(np.ones(45))], target, design, steps.append)
     assert sum(steps) == pytest.approx(1)

@@ -4,7 +4,15 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks import calibration
-from benchmarks.simulation import claims, encoding, judgements, recordings, scores
+from benchmarks.simulation import (
+    claims,
+    encoding,
+    judgements,
+    recordings,
+    scores,
+    sparse_claims,
+    triplet_claims,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -52,6 +60,11 @@ def test_default_tests_hold_their_level_where_simpler_ones_do_not(scenario, misl
         (judgements.sparse_pairs, {"n_items": 60, "n_participants": 1}),
         (judgements.few_triplets, {}),
         (judgements.rated_axes, {}),
+        (triplet_claims.few_triplets_with_controls, {}),
+        (triplet_claims.many_triplets_with_controls, {}),
+        (triplet_claims.few_triplet_contrasts, {}),
+        (sparse_claims.sparse_contrasts, {"n_items": 60, "n_participants": 1}),
+        (sparse_claims.sparse_controls, {"n_items": 60, "n_participants": 1}),
         (recordings.searchlight_no_effect, calibration.SMALL),
         (recordings.time_no_effect, calibration.SMALL),
         (encoding.encoding_no_effect, {"n_participants": 4}),
@@ -83,6 +96,15 @@ def test_contrasts_and_controls_find_real_effects():
 )
 def test_sparse_pairs_and_triplets_tell_a_good_model_from_a_fair_one(scenario, options):
     assert rates(scenario, 8, **options)["good against fair"]["default"] > 0.6
+
+
+@pytest.mark.parametrize(
+    ("scenario", "options"),
+    [(triplet_claims.triplet_claims_power, {}), (sparse_claims.sparse_claims_power, calibration.PAIR_LIST)],
+)
+def test_contrasts_and_controls_find_real_effects_in_triplets_and_sparse_pairs(scenario, options):
+    found = rates(scenario, 8, **options)
+    assert {test: by["default"] for test, by in found.items() if by["default"] < 0.6} == {}
 
 
 def test_a_planned_study_has_the_power_that_its_pilot_lacked():

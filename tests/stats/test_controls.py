@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from alignbase.compute.stats import Design, Resampling, controlled_scores, partition_variance
 from alignbase.compute.stats.rsa.partition import FOLDS
 from alignbase.labelled.arrays import RDMs
-from tests.stats.support import SCORES_ONLY, World, members, rdms, reordered
+from tests.stats.support import SCORES_ONLY, World, members, rdms, reordered, thinned
 
 BOOTSTRAP = Resampling(0, 60, 0, "items")
 
@@ -145,6 +145,18 @@ def test_parts_equal_the_commonality_analysis_of_plain_held_out_fits(sides):
     assert sum(three.values()) == pytest.approx(whole)
     assert three["unique to C"] == pytest.approx(whole - r2(a, b), abs=1e-8)
     assert three["shared by A and C"] == pytest.approx(r2(a, b) + r2(b, c) - r2(b) - whole, abs=1e-8)
+
+
+def test_on_a_sparse_list_the_upper_end_of_a_part_is_that_of_its_root_squared():
+    world = World(60)
+    models = [world.rdms(0.3), world.rdms(3)]
+    complete = world.rdms(0.3)
+    sparse = thinned(complete, np.arange(0, 1770, 5))
+    part, low, high = partitioned(models, "AB", sparse, BOOTSTRAP)["variance", "ci_low", "ci_high"].row(0)
+    margin_of_root = (part - low) / (2 * np.sqrt(part))
+    assert high == pytest.approx((np.sqrt(part) + margin_of_root) ** 2)
+    part, low, high = partitioned(models, "AB", complete, BOOTSTRAP)["variance", "ci_low", "ci_high"].row(0)
+    assert high - part == pytest.approx(part - low)
 
 
 def test_many_unrelated_layers_win_no_variance():

@@ -87,8 +87,23 @@ def partition_variance(
     if not design.n_draws:
         return to_frame(**labels, variance=variance)
     draws = _bootstrap(parts, observed, participants, pair_index, design)
-    low, high = Estimates.of(variance, draws, design.scheme).interval()
+    low, high = _interval(Estimates.of(variance, draws, design.scheme))
     return to_frame(**labels, variance=variance, ci_low=low, ci_high=high)
+
+
+def _interval(parts: Estimates) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends of the parts' 95% intervals.
+
+    A part is like a squared correlation: one that came out too small also has too small a standard error.
+    The bootstrap of a complete RDM is cautious enough to allow for that, and that of a sparse one is not.
+    There the upper end is found for the part's root, and squared: (√v + m / 2√v)² = v + m + m² / 4v, for a
+    part v with a margin m. In the last term, v is at least its standard error.
+    """
+    low, high = parts.interval()
+    if parts.scheme.draws_pairs:
+        margin = high - parts.values
+        high = high + np.square(margin) / (4 * np.maximum(parts.values, parts.standard_error()))
+    return low, high
 
 
 def _bootstrap(

@@ -28,15 +28,19 @@ def split_half_reliability(
     """
     from scipy.stats import spearmanr
 
-    n_units, n_raters, found = unit.max(initial=0) + 1, rater.max(initial=0) + 1, []
+    n_units = unit.max(initial=0) + 1
+    n_raters = rater.max(initial=0) + 1
+    correlations = []
     for _ in range(SPLITS):
-        slot = unit + n_units * (stream.permutation(n_raters) % 2)[rater]
-        sums, counts = (np.bincount(slot, each, 2 * n_units).reshape(2, -1) for each in (value, None))
-        both = counts.all(axis=0)
-        means = sums[:, both] / counts[:, both]
-        if both.sum() >= max(counts.any(axis=0).sum() / 2, 4) and np.ptp(means, axis=1).all():
-            found.append(spearmanr(*means).statistic)
-    r = np.clip(np.mean(found), 0, 1) if found else np.nan
+        half = (stream.permutation(n_raters) % 2)[rater]
+        slot = unit + n_units * half
+        sums = np.bincount(slot, value, 2 * n_units).reshape(2, n_units)
+        counts = np.bincount(slot, minlength=2 * n_units).reshape(2, n_units)
+        in_both = counts.all(axis=0)
+        means = sums[:, in_both] / counts[:, in_both]
+        if in_both.sum() >= max(counts.any(axis=0).sum() / 2, 4) and np.ptp(means, axis=1).all():
+            correlations.append(spearmanr(*means).statistic)
+    r = np.clip(np.mean(correlations), 0, 1) if correlations else np.nan
     return float(2 * r / (1 + r))
 
 

@@ -107,9 +107,8 @@ class _Regression:
             # Choices are no linear function of the controls, so a curved copy of one would seem to add.
             straightened = (ranks - self._weights(predictor) @ self._control_ranks)[None]
             remove_bin_means(straightened, self._controls)
-            curvature[layer] = partial[layer] - (self._within_choices(straightened[0]) * y).sum() / _length(
-                residuals
-            )
+            without_curves = (self._within_choices(straightened[0]) * y).sum() / _length(residuals)
+            curvature[layer] = partial[layer] - without_curves
         scores = LayerScores(
             self._choices.design,
             partial,

@@ -91,23 +91,32 @@ def triplet_ceiling(target: Triplets) -> pl.DataFrame:
         how often it is that of the triplet's other choices. Both are means over the choices on the
         `n_repeated` of the `n_distinct` triplets, and null if there are none.
     """
-    members, left_over = target.members.copy(), target.members[:, 2:]
-    options = members[:, 3 - target.n_options :]
-    options.sort(axis=1)
-    shown = np.ravel_multi_index(tuple(members.T), (len(target.items),) * 3)
-    distinct, triplet = np.unique(shown, return_inverse=True)
-    answers = triplet * target.n_options + (options == left_over).argmax(axis=1)
-    votes = np.bincount(answers, minlength=len(distinct) * target.n_options).reshape(len(distinct), -1)
-    votes, agreeing = votes[votes.sum(axis=1) > 1], 0.0
-    for option, own in enumerate(np.eye(target.n_options, dtype=int)):
-        is_top = votes - own == (votes - own).max(axis=1, keepdims=True)
-        agreeing += (votes[:, option] * is_top[:, option] / is_top.sum(axis=1)).sum()
-    total = votes.sum() or np.nan
+    votes = _votes(target)
+    repeated = votes[votes.sum(axis=1) > 1]
+    agreeing = 0.0
+    for option, own_vote in enumerate(np.eye(target.n_options, dtype=int)):
+        others = repeated - own_vote
+        is_top = others == others.max(axis=1, keepdims=True)
+        agreeing += (repeated[:, option] * is_top[:, option] / is_top.sum(axis=1)).sum()
+    total = repeated.sum() or np.nan
     return to_frame(
-        n_judgements=len(members),
-        n_distinct=len(distinct),
-        n_repeated=len(votes),
+        n_judgements=len(target.members),
+        n_distinct=len(votes),
+        n_repeated=len(repeated),
         chance=1 / target.n_options,
         ceiling_lower=agreeing / total,
-        ceiling_upper=votes.max(axis=1).sum() / total,
+        ceiling_upper=repeated.max(axis=1).sum() / total,
     )
+
+
+def _votes(target: Triplets) -> np.ndarray:
+    """Count how often each option of each distinct triplet was left over, shape (n_distinct, n_options)."""
+    # A reference keeps its place. The order in which the options were shown does not count.
+    n_fixed = 3 - target.n_options
+    options = np.sort(target.members[:, n_fixed:], axis=1)
+    shown = np.hstack([target.members[:, :n_fixed], options])
+    codes = np.ravel_multi_index(tuple(shown.T), (len(target.items),) * 3)
+    distinct, triplet = np.unique(codes, return_inverse=True)
+    left_over = (options == target.members[:, 2:]).argmax(axis=1)
+    votes = np.bincount(triplet * target.n_options + left_over, minlength=len(distinct) * target.n_options)
+    return votes.reshape(len(distinct), target.n_options)

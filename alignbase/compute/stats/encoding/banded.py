@@ -30,7 +30,8 @@ from alignbase.labelled.trials import item_means
 
 Band = Sequence[Features]
 RATIOS = 10.0 ** np.linspace(-3, 3, 7)
-RANDOM_WEIGHTS, SAMPLED_CHANNELS = 20, 1000
+RANDOM_WEIGHTS = 20
+SAMPLED_CHANNELS = 1000
 _MISSING_PAIRS = "an RDM among the predictors lacks some pairs"
 
 
@@ -51,7 +52,8 @@ def band(arrays: Embeddings | RDMs, standardize: bool = False) -> Band:
     """
     if isinstance(arrays, Embeddings):
         return [Features(values, standardize) for values in arrays.values]
-    rows, found = predictors(arrays), []
+    rows = predictors(arrays)
+    found = []
     for row in () if np.isnan(rows).any() else rows:
         kernel = -RDMs(arrays.items, [""], row[None]).square() / 2
         kernel -= kernel.mean(axis=0)
@@ -73,15 +75,18 @@ class BandKernel:
     """The mean of a band's kernels, each with a trace of 1. It is kept for a fold's regressions."""
 
     def __init__(self, layers: Band) -> None:
-        self._layers, self._lock = layers, threading.Lock()
-        self._test, self._kernel = np.zeros(0), np.zeros(0)
+        self._layers = layers
+        self._lock = threading.Lock()
+        self._test = np.zeros(0)
+        self._kernel = np.zeros(0)
 
     def __call__(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         with self._lock:
             if not np.array_equal(test, self._test):
                 kernels = (layer.kernel(train, test) for layer in self._layers)
                 total = sum((kernel / (np.trace(kernel) or 1) for kernel in kernels), np.zeros(1))
-                self._test, self._kernel = test, total / len(self._layers)
+                self._test = test
+                self._kernel = total / len(self._layers)
             return self._kernel
 
 

@@ -14,7 +14,9 @@ from scipy import special
 from alignbase.compute.stats.encoding.devices import Device
 from alignbase.compute.stats.encoding.ridge import Prediction, RidgePath
 
-PRIOR_STEPS, NEGLIGIBLE = 200, 1e-6
+PRIOR_STEPS = 200
+# A kernel whose prior is below this is left out.
+NEGLIGIBLE = 1e-6
 
 
 class RidgeMixture:
@@ -42,12 +44,16 @@ class RidgeMixture:
         self.rank = max(path.rank for path in paths)
 
     def predict(self, responses: Any, squares: Any) -> Prediction:
-        total, values, least = np.full(1, -np.inf), np.zeros(1, np.float32), np.full(1, np.inf, np.float32)
+        log_total = np.full(1, -np.inf)
+        values = np.zeros(1, np.float32)
+        least_errors = np.full(1, np.inf, np.float32)
         for path, log_prior in self._parts:
             weights, errors, evidence = path.rotate(responses, squares)
-            posterior = evidence() + log_prior
-            before, total = total, np.logaddexp(total, special.logsumexp(posterior, axis=0))
-            values = values * np.exp(before - total).astype(np.float32)
-            values = values + path.blend(weights, np.exp(posterior - total))
-            least = np.minimum(least, errors.min(axis=0))
-        return Prediction(values, np.full(len(least), np.nan), least)
+            log_posterior = evidence() + log_prior
+            # A running weighted mean: the kernels so far keep their share of the new total.
+            log_so_far = log_total
+            log_total = np.logaddexp(log_so_far, special.logsumexp(log_posterior, axis=0))
+            values = values * np.exp(log_so_far - log_total).astype(np.float32)
+            values = values + path.blend(weights, np.exp(log_posterior - log_total))
+            least_errors = np.minimum(least_errors, errors.min(axis=0))
+        return Prediction(values, np.full(len(least_errors), np.nan), least_errors)

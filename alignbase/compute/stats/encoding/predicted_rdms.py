@@ -51,7 +51,8 @@ def rdm_scores(
         kernel = kernel - sums[:, :-1, -1:] * sums[:, -1:, :-1] / sums[:, -1:, -1:]
     is_apart = (groups[:, None] != groups) | (groups == groups[0]).all()
     first, second = np.nonzero(np.triu(is_apart, 1))
-    squares, between = kernel.diagonal(axis1=1, axis2=2), kernel[:, first, second]
+    squares = kernel.diagonal(axis1=1, axis2=2)
+    between = kernel[:, first, second]
     with np.errstate(divide="ignore", invalid="ignore"):
         if distance == "euclidean":
             rdms = (squares[:, first] + squares[:, second] - 2 * between) / squares.max(axis=1, keepdims=True)

@@ -28,16 +28,18 @@ def channel_ceilings(
     Returns
     -------
     ndarray, shape (n_channels,)
-        The root of the share of the means' variance that is not trial noise. NaN if no item repeats.
+        √(1 − σ² mean(1 / n) / v), where σ² is the variance among an item's trials, n an item's number of
+        trials, and v the variance of the means. NaN if no item repeats.
     """
     rows = positions(items, array["item"].to_numpy())
-    counts, values, noise = np.bincount(rows), array.to_numpy(), np.zeros(array.shape[1:])
+    counts = np.bincount(rows)
+    values = array.to_numpy()
+    noise = np.zeros(array.shape[1:])
     for row in np.flatnonzero(counts > 1):
         noise += np.square(values[rows == row] - means[row], dtype=np.float64).sum(axis=0)
     tests = [folds.rows(fold)[1] for fold in range(len(folds))]
-    variance = np.average(
-        [means[test].var(axis=0, ddof=1, dtype=np.float64) for test in tests], 0, [len(x) - 1 for x in tests]
-    )
+    within_folds = [means[test].var(axis=0, ddof=1, dtype=np.float64) for test in tests]
+    variance = np.average(within_folds, axis=0, weights=[len(test) - 1 for test in tests])
     with np.errstate(divide="ignore", invalid="ignore"):
         of_means = noise / (counts - 1).sum() * np.mean(1 / counts[folds.fold >= 0])
         return np.sqrt(np.clip(1 - of_means / variance, 0, 1))

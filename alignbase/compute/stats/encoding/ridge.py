@@ -17,7 +17,8 @@ from alignbase.labelled.folds import deal
 from alignbase.labelled.wide import FEATURE_BLOCK, release
 
 # Default penalties reach this far beyond the largest and the smallest eigenvalue, in steps of half a decade.
-MARGIN, STEP = 100, 0.5
+MARGIN = 100
+STEP = 0.5
 MOST_PENALTIES = 31
 INNER_FOLDS = 5
 CONFIDENCE = 0.9
@@ -139,8 +140,10 @@ class RidgePath:
     def __init__(
         self, spectrum: Spectrum, groups: np.ndarray, penalties: Sequence[float], device: Device
     ) -> None:
-        (size, self.rank), self._device = spectrum.vectors.shape, device
-        scale, self._n_groups = spectrum.values.sum() / size or 1.0, len(np.unique(groups))
+        size, self.rank = spectrum.vectors.shape
+        self._device = device
+        scale = spectrum.values.sum() / size or 1.0
+        self._n_groups = len(np.unique(groups))
         by_group = 1 < self._n_groups < size and len(penalties) != 1
         low, high = np.log10(spectrum.values[[0, -1]] * [1 / MARGIN, MARGIN]) if self.rank else (0, 0)
         default = 10 ** np.arange(high, low - STEP / 2, -STEP * (1 + by_group))
@@ -153,12 +156,14 @@ class RidgePath:
         # often lowest by luck. So penalties are compared by an upper confidence bound of their errors.
         directions = np.square(dof) / (self._unspanned + np.square(left).sum(axis=1, keepdims=True))
         self._bound = self._moved(np.square(size / dof) * directions / special.chdtri(directions, CONFIDENCE))
-        self._basis, self._held_out = self._moved(spectrum.vectors.T), self._moved(spectrum.held_out / scale)
+        self._basis = self._moved(spectrum.vectors.T)
+        self._held_out = self._moved(spectrum.held_out / scale)
         self._shrinkage = self._moved(scale / (spectrum.values[:, None] + self.penalties))
-        self._left, self._log_determinant = self._moved(left), -np.log(left).sum(axis=1, keepdims=True)
+        self._left = self._moved(left)
+        self._log_determinant = -np.log(left).sum(axis=1, keepdims=True)
         inner = deal(groups, min(INNER_FOLDS, self._n_groups)) if by_group else groups
         self._left_out = [
-            self._moved(_leaving_out(spectrum.vectors, each, inner)) for each in left if by_group
+            self._moved(_leaving_out(spectrum.vectors, shares, inner)) for shares in left if by_group
         ]
 
     def _moved(self, array: np.ndarray) -> Any:
@@ -181,11 +186,12 @@ class RidgePath:
         evidence : callable
             Gives the log marginal likelihoods in that shape, or for related items a stand-in from the errors.
         """
-        weights, get = self._basis @ responses, self._device.get
+        weights = self._basis @ responses
+        get = self._device.get
         power = weights * weights
         outside = (squares - power.sum(0)).clip(0) * bool(self._unspanned)
         if self._left_out:
-            errors = np.array([get(((each @ responses) ** 2).sum(0)) for each in self._left_out])
+            errors = np.array([get(((matrix @ responses) ** 2).sum(0)) for matrix in self._left_out])
             return weights, errors, lambda: -self._n_groups / 2 * np.log(errors + _TINY)
 
         def evidence() -> np.ndarray:

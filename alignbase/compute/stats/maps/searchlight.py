@@ -126,7 +126,9 @@ def searchlight_maps(
     blocks = np.split(centres, range(block_size, len(centres), block_size))
     frames = {}
     for ranked, rows_by_model in rank_models(models, controls, known, design):
-        scores, without_curves, statistics = [], [], []
+        scores = []
+        without_curves = []
+        statistics = []
         maxima = np.full((len(ranked.orders), len(ranked.layers)), -np.inf)
         with mapping(THREADS) as in_parallel:
             for part in in_parallel(partial(_score_block, ranked, people), blocks):

@@ -97,8 +97,8 @@ def _run(work: Callable[[slice], np.ndarray], draws: int, size: int, advance: Ad
     size = max(size, 1)
     blocks = [slice(start, min(start + size, draws)) for start in range(0, draws, size)]
     results = []
-    with mapping(THREADS if len(blocks) > 1 else 1) as each:
-        for result in each(work, blocks):
+    with mapping(THREADS if len(blocks) > 1 else 1) as in_parallel:
+        for result in in_parallel(work, blocks):
             results.append(result)
             advance(len(result) / draws)
     return np.concatenate(results)

@@ -27,7 +27,8 @@ def paper_score_p(r: ArrayLike, n_pairs: ArrayLike) -> np.ndarray:
     Bavaresco, de Heer Kloots, Pezzelle and Fernández. Modelling multimodal integration in human concept
     processing with vision-language models.
     """
-    r, dof = np.asarray(r, dtype=np.float64), np.asarray(n_pairs) - 2.0
+    r = np.asarray(r, dtype=np.float64)
+    dof = np.asarray(n_pairs) - 2.0
     with np.errstate(divide="ignore", invalid="ignore"):
         return 2 * special.stdtr(dof, -np.abs(r) * np.sqrt(dof / ((1 + r) * (1 - r))))
 
@@ -78,7 +79,8 @@ def paper_residual(values: np.ndarray, predictor: np.ndarray) -> np.ndarray | No
     Bavaresco, de Heer Kloots, Pezzelle and Fernández. Modelling multimodal integration in human concept
     processing with vision-language models.
     """
-    centred, predictor = values - values.mean(), predictor - predictor.mean()
+    centred = values - values.mean()
+    predictor = predictor - predictor.mean()
     residual = centred - predictor * ((centred * predictor).sum() / np.square(predictor).sum())
     is_rounding = np.ptp(residual) <= SAME_DISTANCE * np.abs(values).max()
     return None if is_rounding or degenerate_reason(residual) else residual

@@ -115,7 +115,8 @@ def _fit(sides: list[PairVectors], people: PairVectors) -> _Fit:
     shared = ~np.isnan(mean)
     for side in sides:
         shared &= ~np.isnan(side.values[side.usable()]).any(axis=0)
-    mean, usable = mean[None, shared], []
+    mean = mean[None, shared]
+    usable = []
     for side in sides:
         reasons = [
             reason or shared_reason(values[shared], mean[0])
@@ -133,9 +134,11 @@ def _fit(sides: list[PairVectors], people: PairVectors) -> _Fit:
     rows = np.split(np.arange(len(layers)), np.cumsum([len(side) for side in usable])[:-1])
     picked = np.array([side[scores[side].argmax()] for side in rows])
     layer, rival = np.concatenate(usable)[picked[:2]] + 1
-    score, n_pairs = scores[picked[0]], mean.size
+    score = scores[picked[0]]
+    n_pairs = mean.size
     columns: Columns = {"layer": layer, "counterpart_layer": rival, "score": score}
-    residual, paper_test = paper_residual(*layers[picked[:2]]), {}
+    residual = paper_residual(*layers[picked[:2]])
+    paper_test = {}
     if residual is not None:
         paper = similarities(SPEARMAN, residual[None], mean)[0, 0]
         columns |= {"partial_rho_paper": paper, "partial_p_paper": paper_score_p(paper, n_pairs)}

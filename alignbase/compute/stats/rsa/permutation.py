@@ -54,7 +54,8 @@ def permuted_scores(
     error : ndarray, shape (n_layers,)
         A bound on the scores' rounding error.
     """
-    pairs, orders = layers.shape[1], pair_index.fix_unpaired_items(orders)
+    pairs = layers.shape[1]
+    orders = pair_index.fix_unpaired_items(orders)
     if not similarity.counts_concordance and pair_index.is_complete:
         # A permutation changes neither ranks nor norms, so it needs only a gather and a matrix product.
         models = FixedPoint.of(standardise(similarity, layers))
@@ -70,7 +71,8 @@ def permuted_scores(
 
     # The missing pairs move with the items, so each order ranks the pairs that it leaves shared.
     (values,) = targets
-    square, ready = pair_index.square(values, elsewhere=np.nan), SortedRDMs.of(similarity, layers)
+    square = pair_index.square(values, elsewhere=np.nan)
+    ready = SortedRDMs.of(similarity, layers)
 
     def rerank(block: slice) -> np.ndarray:
         moved = pair_index.permute(square, orders[block])
@@ -112,7 +114,8 @@ def permuted_on_pairs(
     ndarray, shape (n_orders, n_fixed, n_complete)
         0 where a score is undefined.
     """
-    orders, every_pair = pair_index.fix_unpaired_items(orders), PairIndex.condensed(pair_index.n_items)
+    orders = pair_index.fix_unpaired_items(orders)
+    every_pair = PairIndex.condensed(pair_index.n_items)
     units = standardise(similarity, fixed)
 
     def score(square: np.ndarray, block: slice) -> np.ndarray:

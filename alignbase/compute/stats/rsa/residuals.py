@@ -42,7 +42,8 @@ def partial_correlations(scores: np.ndarray, among: np.ndarray) -> tuple[np.ndar
     n_layers = among.shape[-2] - among.shape[-1]
     among = np.broadcast_to(among, (*scores.shape, among.shape[-1]))
     rows = np.nan_to_num(np.concatenate([among, scores[..., None, n_layers:]], axis=-2))
-    covariance, variance = scores[..., :n_layers].copy(), np.ones(rows.shape[:-1])
+    covariance = scores[..., :n_layers].copy()
+    variance = np.ones(rows.shape[:-1])
     for control in range(rows.shape[-1]):  # a Cholesky decomposition that skips empty pivots
         pivot = rows[..., n_layers + control, control, None]
         loadings = rows[..., control] / np.sqrt(np.where(pivot > NOTHING_LEFT, pivot, np.inf))

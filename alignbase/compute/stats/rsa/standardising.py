@@ -45,7 +45,8 @@ class SortedRDMs:
         SortedRDMs
         """
         shape = values.shape if similarity.ranks else (0, 0)
-        order, tied = np.empty(shape, dtype=np.uint32), np.zeros(shape, dtype=bool)
+        order = np.empty(shape, dtype=np.uint32)
+        tied = np.zeros(shape, dtype=bool)
         for index in range(len(order)):
             order[index] = ascending = np.argsort(values[index])
             rising = values[index][ascending]
@@ -189,7 +190,8 @@ def standardise(
     ndarray, shape (n_rdms, n_pairs)
         A row is NaN if the similarity is undefined for it.
     """
-    out, sums = np.empty(rows.shape), np.empty((len(rows), 3))
+    out = np.empty(rows.shape)
+    sums = np.empty((len(rows), 3))
     ones = np.ones(rows.shape[1], dtype=np.float32)
     for index, values in enumerate(np.ascontiguousarray(rows)):
         weight = ones if weights is None else weights[index]
@@ -199,7 +201,8 @@ def standardise(
         elif similarity.centres:
             total, linear, _ = loops.moments(values, weight)
             values = values - linear / max(total, 1)
-        out[index], sums[index] = values, loops.moments(values, weight)
+        out[index] = values
+        sums[index] = loops.moments(values, weight)
     out /= norm_from_sums(similarity, *sums.T)[:, None]
     return out
 
@@ -220,7 +223,8 @@ def similarities(similarity: Similarity, layers: np.ndarray, targets: np.ndarray
     ndarray, shape (n_layers, n_targets)
     """
     if similarity.counts_concordance:
-        ready, weights = SortedRDMs.of(similarity, layers), np.ones(layers.shape[1])
+        ready = SortedRDMs.of(similarity, layers)
+        weights = np.ones(layers.shape[1])
         return np.column_stack([ready.tau_a(dense_ranks(target), weights) for target in targets])
     units = standardise(similarity, targets)
     vectors = (standardise(similarity, layer[None])[0] for layer in layers)

@@ -33,17 +33,17 @@ def analyse(
     ----------
     Bux, Rios, Scholtes and Menzel. arXiv 2608.25876.
     """
-    measured, encoders = {}, []
+    measured = {}
+    encoders = []
     for category in categories:
-        measured[category.name], encoders = (
-            measure_category(category, vocabulary, options),
-            list(category.encoders),
-        )
+        measured[category.name] = measure_category(category, vocabulary, options)
+        encoders = list(category.encoders)
     parts = list(measured.values())
     frames = {name: pl.concat(part.frames[name] for part in parts) for name in parts[0].frames}
     cosines = pl.concat(part.cosines for part in parts)
 
-    key, bipolar = ["category", "axis"], frames["convergence"].filter(prompt="bipolar")
+    key = ["category", "axis"]
+    bipolar = frames["convergence"].filter(prompt="bipolar")
     results = AuditResults(
         encoders=encoders,
         vocabulary=vocabulary,

@@ -138,7 +138,8 @@ def measure_category(category: Category, vocabulary: Vocabulary, options: AuditO
     ----------
     Bux, Rios, Scholtes and Menzel. arXiv 2608.25876.
     """
-    own, encoders = vocabulary[category.name], list(category.encoders)
+    own = vocabulary[category.name]
+    encoders = list(category.encoders)
     foreign = foreign_axes(vocabulary, category.name)
     random = [Axis("random", str(n + 1), "random") for n in range(sum(a.tier == "affective" for a in own))]
     instances = [(axis, prompt) for prompt in PROMPTS for axis in own] + [(a, "bipolar") for a in foreign]
@@ -187,7 +188,8 @@ def measure_category(category: Category, vocabulary: Vocabulary, options: AuditO
         ci_low=bounds[:, 0], ci_high=bounds[:, 1], degenerate_draws=np.isnan(draws).sum(axis=1)
     ).with_columns(degenerate_draws=pl.when(pl.col("rho").is_not_null()).then("degenerate_draws"))
 
-    names, count = [axis.name for axis in own], len(own)
+    names = [axis.name for axis in own]
+    count = len(own)
     first, second = np.triu_indices(len(encoders), 1)
     square = np.full((count, len(encoders), len(encoders)), np.nan)
     square[:, first, second] = pairs[:count]
@@ -265,7 +267,8 @@ def _diagnostics(category: Category, measures: pl.DataFrame) -> pl.DataFrame:
 def _per_object(category: Category, own: Sequence[Axis], scores: np.ndarray) -> dict[str, pl.DataFrame]:
     """Make the frames with a row for each object. Irrelevant axes are left out, to save space."""
     shown = [place for place, axis in enumerate(own) if axis.tier != "irrelevant"]
-    axes, objects = [own[place].name for place in shown], list(category.objects)
+    axes = [own[place].name for place in shown]
+    objects = list(category.objects)
     scores, places = (
         scores[shown, :, : len(objects)],
         agreement.percentiles(scores[shown])[:, :, : len(objects)],

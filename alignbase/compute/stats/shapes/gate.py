@@ -10,7 +10,8 @@ import polars as pl
 
 from alignbase.ingest.tables.vocabulary import MIN_CONTROLS
 
-_RHO, _LOW = pl.col("rho"), pl.col("ci_low")
+_RHO = pl.col("rho")
+_LOW = pl.col("ci_low")
 _IS_CONTROL = pl.col("tier") == "irrelevant"
 _IS_EXPOSED = pl.col("gate") == "expose"
 _SIMILARITIES = ("substitute_cosine", "substitute_rho")
@@ -55,7 +56,8 @@ def add_verdicts(convergence: pl.DataFrame) -> pl.DataFrame:
     judged = convergence.join(nulls, on=key, how="left", maintain_order="left").with_columns(
         pl.col("controls").fill_null(0), null_mean=_RHO.filter(_IS_CONTROL).mean().over("prompt")
     )
-    floor, mean = pl.max_horizontal("null_median", 0), pl.col("null_mean")
+    floor = pl.max_horizontal("null_median", 0)
+    mean = pl.col("null_mean")
     enough = pl.col("controls") >= MIN_CONTROLS
     return judged.with_columns(
         gate=pl.when(enough & _LOW.is_not_null()).then(

@@ -53,7 +53,8 @@ def _tier_tests(results: AuditResults) -> Iterator[Row]:
 def _categories(results: AuditResults) -> Iterator[Row]:
     """Yield each category's convergence, on the shared core and by tier."""
     for category, bounds in results.core_intervals.items():
-        axes, name = results.axes.filter(category=category), subject_name(category)
+        axes = results.axes.filter(category=category)
+        name = subject_name(category)
         core = mean(axes.filter("shared_core"))
         yield name, "shared_core_convergence", core
         for side, bound in zip(("low", "high"), bounds, strict=True):
@@ -75,7 +76,8 @@ def _axes(results: AuditResults) -> Iterator[Row]:
 
 def _reliability(results: AuditResults) -> Iterator[Row]:
     """Relate the affective axes' convergence to their split-half reliability."""
-    affective, means = results.axes.filter(tier="affective"), _affective_means(results)
+    affective = results.axes.filter(tier="affective")
+    means = _affective_means(results)
     groups = {subject_name(name): affective.filter(category=name) for name in results.vocabulary}
     for name, group in (groups | {"mean": affective}).items():
         yield name, "split_half", mean(group, "reliability")
@@ -137,7 +139,8 @@ def _held_out(results: AuditResults) -> Iterator[Row]:
         return
     pooled = []
     for encoder in results.encoders:
-        rho, has_it = pl.col("rho"), _includes(encoder)
+        rho = pl.col("rho")
+        has_it = _includes(encoder)
         pooled.append(
             results.pairs.group_by("category", "axis", maintain_order=True).agg(
                 others=rho.filter(~has_it).mean(), held_out=rho.filter(has_it).mean()
@@ -157,7 +160,8 @@ def _specificity(results: AuditResults) -> Iterator[Row]:
     for category, vocabulary in results.vocabulary.items():
         specific = [axis for axis in vocabulary if axis.tier == "affective" and not axis.shared_core]
         either_way = [axis.name for axis in specific] + [f"{a.negative}-{a.positive}" for a in specific]
-        here, elsewhere = own.filter(category=category), foreign.filter(pl.col("axis").is_in(either_way))
+        here = own.filter(category=category)
+        elsewhere = foreign.filter(pl.col("axis").is_in(either_way))
         yield subject_name(category), "own_convergence", mean(here)
         yield subject_name(category), "foreign_convergence", mean(elsewhere)
         yield from mann_whitney(subject_name(category), here, elsewhere)

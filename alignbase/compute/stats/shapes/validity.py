@@ -40,7 +40,8 @@ def validate_axes(
     dict of DataFrame
         The tables "audit_validity", in which the consensus has no `encoder`, and "audit_validity_trend".
     """
-    by_axis, rows = projections.partition_by(_AXIS, as_dict=True), []
+    by_axis = projections.partition_by(_AXIS, as_dict=True)
+    rows = []
     for key, judged in ratings.sort(ratings.columns).group_by(_AXIS, maintain_order=True):
         found = _one_axis(judged, by_axis.get(key, projections.clear()), resampling)
         rows.append(found.with_columns(category=pl.lit(key[0]), axis=pl.lit(key[1])))
@@ -69,7 +70,7 @@ def _one_axis(judged: pl.DataFrame, projections: pl.DataFrame, resampling: Resam
     }
     for reason in (reason for reason, holds in reasons.items() if holds):
         return to_frame(**facts, rho=np.nan, reason=reason)
-    scores = np.array([[each[name] for name in objects] for each in percentiles.values()])
+    scores = np.array([[by_object[name] for name in objects] for by_object in percentiles.values()])
     columns = rank_tests(np.vstack([scores, scores.mean(axis=0).round(9)]), people, resampling)
     constant = pl.when(pl.col("rho").is_null()).then(pl.lit("the rated objects all have the same score"))
     return to_frame(**facts, **columns).with_columns(reason=constant)
@@ -159,7 +160,7 @@ def convergence_trend(axes: pl.DataFrame, resampling: Resampling) -> pl.DataFram
         return to_frame(axes=len(places), reason=f"it needs {MIN_AXES} rated axes, and two in a category")
     # Means over more categories would vary less, and so not be exchangeable with the others.
     first, second = (
-        np.array([np.sum(each, axis=0) / np.sqrt(len(each)) for each in places.values()]).round(12).T
+        np.array([np.sum(ranks, axis=0) / np.sqrt(len(ranks)) for ranks in places.values()]).round(12).T
     )
     if not (np.ptp(first) and np.ptp(second)):
         return to_frame(axes=len(places), reason="the axes do not differ")

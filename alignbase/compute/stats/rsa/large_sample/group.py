@@ -264,7 +264,8 @@ def _sum(rows: Iterable[np.ndarray]) -> np.ndarray:
 
 @compiled
 def _reordered(condensed: np.ndarray, order: np.ndarray, out: np.ndarray) -> np.ndarray:
-    size, pair = len(order), 0
+    size = len(order)
+    pair = 0
     for first in range(size):
         for second in range(first + 1, size):
             low, high = min(order[first], order[second]), max(order[first], order[second])

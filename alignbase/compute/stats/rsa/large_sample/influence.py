@@ -123,7 +123,9 @@ def _keys(distances: np.ndarray, low: float, scale: float, place_bits: int, out:
 
 @compiled
 def _ranks(distances: np.ndarray, keys: np.ndarray, place_bits: int, out: np.ndarray) -> np.ndarray:
-    size, mask, start = len(keys), (1 << place_bits) - 1, 0
+    size = len(keys)
+    mask = (1 << place_bits) - 1
+    start = 0
     for stop in range(1, size + 1):
         if stop < size and keys[stop] >> place_bits == keys[start] >> place_bits:
             continue
@@ -145,7 +147,8 @@ def _ranks(distances: np.ndarray, keys: np.ndarray, place_bits: int, out: np.nda
 
 @compiled
 def _count_bins(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    (n_items, n_bins), pair = counts.shape, 0
+    n_items, n_bins = counts.shape
+    pair = 0
     for first in range(n_items):
         for second in range(first + 1, n_items):
             place = min(int((values[pair] + 0.5) * n_bins), n_bins - 1)
@@ -160,10 +163,14 @@ def _products(
     a: np.ndarray, b: np.ndarray, n_items: int, n_bins: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sum the products over each item's pairs, and each RDM's values within the other's bins."""
-    by_item, b_by_a, a_by_b, start = np.zeros(n_items), np.zeros(n_bins), np.zeros(n_bins), 0
+    by_item = np.zeros(n_items)
+    b_by_a = np.zeros(n_bins)
+    a_by_b = np.zeros(n_bins)
+    start = 0
     last = np.uint32(max(n_bins - 1, 0))
     for first in range(n_items - 1):
-        others, total = by_item[first + 1 :], 0.0
+        others = by_item[first + 1 :]
+        total = 0.0
         xs, ys = a[start : start + len(others)], b[start : start + len(others)]
         for index in range(len(others)):
             x, y = np.float64(xs[index]), np.float64(ys[index])

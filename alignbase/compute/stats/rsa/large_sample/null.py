@@ -59,7 +59,8 @@ class RDMParts:
     @classmethod
     def of(cls, rdm: CentredRDM) -> "RDMParts":
         """Split an RDM into its items' effects and the rest."""
-        size, length = len(rdm.bins), np.sqrt(rdm.variance * len(rdm.values))
+        size = len(rdm.bins)
+        length = np.sqrt(rdm.variance * len(rdm.values))
         effects = _times(rdm.values, np.ones(size)) / (length * (size - 2))
         effects -= effects.mean()
         square = np.square(effects).sum()
@@ -127,7 +128,8 @@ def _root_of_likeness(layers: Sequence[RDMParts]) -> np.ndarray:
 
 def _skewed(normal: np.ndarray, skew: np.ndarray) -> np.ndarray:
     """Turn standard normal values into those of a standardised gamma distribution, by their quantiles."""
-    sign, shape = np.where(skew < 0, -1, 1), 4 / np.maximum(np.abs(skew), 0.01) ** 2
+    sign = np.where(skew < 0, -1, 1)
+    shape = 4 / np.maximum(np.abs(skew), 0.01) ** 2
     return sign * (special.gammainccinv(shape, special.ndtr(-sign * normal)) - shape) / np.sqrt(shape)
 
 
@@ -139,7 +141,8 @@ def _rounded(value: float) -> float:
 @compiled
 def _times(condensed: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """Multiply a vector by the symmetric matrix with these pairs and a zero diagonal."""
-    out, pair = np.zeros(len(vector)), 0
+    out = np.zeros(len(vector))
+    pair = 0
     for first in range(len(vector)):
         total = 0.0
         for second in range(first + 1, len(vector)):
@@ -152,7 +155,8 @@ def _times(condensed: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 @compiled
 def _sum_of_cubes(condensed: np.ndarray, effects: np.ndarray) -> float:
-    total, pair = 0.0, 0
+    total = 0.0
+    pair = 0
     for first in range(len(effects)):
         for second in range(first + 1, len(effects)):
             total += (condensed[pair] - effects[first] - effects[second]) ** 3

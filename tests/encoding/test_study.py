@@ -161,7 +161,7 @@ def test_a_run_verifies_and_its_scores_have_a_lineage(lab):
 def test_a_model_of_rdms_is_no_encoder_but_can_be_a_control(plain):
     np.savez(plain.folder / "rdm.npz", rdm=pdist(MODELS["shape"][0], "sqeuclidean"), items=ITEMS)
     plain.edit("[[targets]]", '[models.RDM]\nrdms = "rdm.npz"\n[[targets]]\ncontrols = [["RDM"], ["shape"]]')
-    assert "encoding leaves out RDM" in plain.run().stderr
+    assert "[encoding] leaves out 'RDM'" in plain.run().stderr
     (from_rdm,), (from_vectors,) = plain.sql(
         "SELECT unique_r2 FROM encoding_controlled WHERE model = 'deep' AND layer = 2"
     )

@@ -24,7 +24,7 @@ from alignbase.compute.stats.shapes.analysis import analyse
 from alignbase.compute.stats.shapes.category import AuditOptions, Category
 from alignbase.ingest.meshes.collection import SHAPENET_SYNSETS
 from alignbase.ingest.tables.vocabulary import read_vocabulary
-from tests.audit.planted import PlantedWorld, planted_substitutes, write_precomputed
+from tests.compute.analyses.shapes.planted import PlantedWorld, planted_substitutes, write_precomputed
 
 FEATURES = {"CLIP": 768, "OpenCLIP": 1024, "SigLIP2": 1152, "ALIGN": 640, "FLAVA": 768, "Qwen": 2048}
 OBJECTS = dict.fromkeys(SHAPENET_SYNSETS.values(), 500) | {"bottle": 498, "bookshelf": 452}

@@ -8,8 +8,8 @@ import tempfile
 
 import numpy as np
 
+from tests.ingest.brain.made_up import save_image
 from tests.lab import COMMAND, Lab
-from tests.recordings.made_up import save_image
 
 SHAPE = (16, 16, 16)
 N_ITEMS = 60

@@ -94,7 +94,7 @@ def add_every_analysis(lab):
 def prepare(command, folder):
     """Return the lab as it is before the command, and the command's arguments."""
     if command == "migrate":
-        with tarfile.open(Path(__file__).parents[1] / "tests/released/0001.tar.xz") as archive:
+        with tarfile.open(Path(__file__).parents[1] / "tests/schema/released/0001.tar.xz") as archive:
             archive.extractall(folder / "before", filter="data")
         return Lab(folder / "before"), ["migrate"]
     before = Lab.create(folder / "before")

@@ -29,8 +29,8 @@ from alignbase.schema.rows import insert_run
 from alignbase.schema.warehouse import Warehouse
 from alignbase.studies import BUILT_IN
 from benchmarks.audit import FEATURES, OBJECTS, VOCABULARY
-from tests.audit.planted import PlantedWorld, write_precomputed
-from tests.showing.browsing import launch
+from tests.compute.analyses.shapes.planted import PlantedWorld, write_precomputed
+from tests.report.browsing import launch
 
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 INPUTS = ("sentence", "picture", "word")

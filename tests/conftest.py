@@ -14,16 +14,27 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("SLURM_CPUS_ON_NODE", "1")  # the one such variable that DuckDB reads
 DATA = Path(os.environ["ALIGNBASE_DATA"]).resolve() if os.environ.get("ALIGNBASE_DATA") else None
-# Each file of these goes to any worker. Another folder's files share costly runs, so one worker takes all.
-SPREAD_FOLDERS = ("encoders", "ingest", "stats", "warehouse")
+ROOT = Path(__file__).parents[1]
+pytest_plugins = ["tests.fixtures.labs", "tests.fixtures.showing"]
+# The files of these folders share costly runs, so one worker takes them all. Any other file goes to any worker.
+GROUPS = {
+    "compute/analyses/claims": "claims",
+    "compute/analyses/encoding": "encoding",
+    "figures": "showing",
+    "queries/sweeps": "sweeps",
+    "queries/test_gate_export.py": "showing",
+    "report": "showing",
+    "studies/concepts": "concepts",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        folder, *file = item.path.relative_to(Path(__file__).parent).parts
-        group = "-".join([folder, *file]) if folder in SPREAD_FOLDERS else folder
-        item.add_marker(pytest.mark.xdist_group(group.removesuffix(".py")))
+        path = item.path.relative_to(ROOT / "tests")
+        own = "-".join(path.with_suffix("").parts)
+        group = next((name for folder, name in GROUPS.items() if path.is_relative_to(folder)), own)
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="module", autouse=True)

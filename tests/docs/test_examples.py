@@ -17,8 +17,8 @@ from alignbase.compute.runs.pipeline import declared_sections
 from alignbase.ingest.study.study_file import study_keys, tables_in
 from alignbase.schema.tables import metadata
 from scripts.command_reference import PAGE, reference
+from tests.conftest import ROOT
 
-ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 # tests/warehouse/test_installing.py covers these, which act on a clone of the project.
 ON_THE_PROJECT = ("pip install", "dvc pull")

@@ -137,17 +137,17 @@ class LayerScores:
 
     def to_frame(self) -> pl.DataFrame:
         """Lay out for the store what comparisons and contrasts need, with a row for each layer."""
-        return pl.DataFrame(
-            {
-                "value": self.values,
-                "n_pairs": self.n_pairs,
-                "n_items": self.n_items,
-                "chance": self.chance,
-                "has_paper_test": self.has_paper_test,
-                "design": self.design.to_json(),
-                **{name: np.ascontiguousarray(drawn.T) for name, drawn in self.draws.items()},
-            }
-        )
+        columns: dict[str, object] = {
+            "value": self.values,
+            "n_pairs": self.n_pairs,
+            "n_items": self.n_items,
+            "chance": self.chance,
+            "has_paper_test": self.has_paper_test,
+            "design": self.design.to_json(),
+        }
+        for name, drawn in self.draws.items():
+            columns[name] = np.ascontiguousarray(drawn.T)
+        return pl.DataFrame(columns)
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> "LayerScores":

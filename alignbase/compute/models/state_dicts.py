@@ -1,23 +1,25 @@
 """Finding a network's weights in a checkpoint file, and loading them."""
 
-import argparse
-import pickle
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 import torch
-from safetensors.torch import load_file
 
 from alignbase.compute.models.missing_weights import MissingWeights
+from alignbase.compute.models.state_files import State, read_state_dicts
 from alignbase.errors import ModelError, listing
 
-State = Mapping[str, torch.Tensor]
 # What DataParallel, torch.compile, FSDP and activation checkpointing put into the names of what they wrap.
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.")
+# What stands beside a network only to train it: heads, decoders, losses and queues.
+_FOR_TRAINING = re.compile(
+    r"(\w+_)?(heads?|projector|predictor|prototypes|classifier|decoder|criterion|loss|queue)(_\w+|\d+)?"
+    r"|fc|mask_token|n_averaged"
+)
+_COUNTERS = re.compile(r"num_batches_tracked|position_ids|total_ops|total_params")
 
 
 def load_state(network: torch.nn.Module, path: Path, key: str | None) -> MissingWeights | None:
@@ -26,7 +28,7 @@ def load_state(network: torch.nn.Module, path: Path, key: str | None) -> Missing
     Returns what the file leaves unfilled, such as a head that it lacks or has in another shape.
     """
     wanted = network.state_dict(keep_vars=True)
-    state = _choose(path.name, _candidates(_read(path), wanted), key)
+    state = _choose(path.name, _candidates(read_state_dicts(path), wanted), key)
     misshapen = {
         name: f"{name} ({_shape(state[name])} for {_shape(own)})"
         for name, own in wanted.items()
@@ -37,23 +39,32 @@ def load_state(network: torch.nn.Module, path: Path, key: str | None) -> Missing
     loaded = wanted.keys() - outcome.missing_keys
     filled = {id(wanted[name]) for name in loaded}  # a tied weight is filled under either of its names
     unfilled = [name for name in outcome.missing_keys if id(wanted[name]) not in filled]
+    # Any other surplus weight may have shaped the layers, as a register token or a further block would.
+    surplus = [name for name in outcome.unexpected_keys if not _is_for_training(network, name)]
     problems = {
         "lacks": [name for name in unfilled if name not in misshapen],
         "has other shapes for": list(misshapen.values()),
-        "has no place in it for": outcome.unexpected_keys,
+        "has no place in it for": surplus,
     }
     causes = [f"{verb} {listing(names, 4)}" for verb, names in problems.items() if names]
     if not causes:
         return None
     misfit = f"{path.name} does not fit the network: it {', and '.join(causes)}."
     # Surplus weights beside loaded ones mean another architecture, as ResNet-34's would in ResNet-18.
-    replaced = {_owner(network, name) for name in outcome.unexpected_keys}
+    replaced = {_owner(network, name) for name in surplus}
     is_other_network = any(not part or name.startswith(f"{part}.") for part in replaced for name in loaded)
     if is_other_network or not loaded or any(torch.nn.parameter.is_lazy(wanted[name]) for name in unfilled):
         raise ModelError(
             f"{misfit} Give the network that was trained, or save the state dict without unused weights."
         )
     return MissingWeights(network, unfilled, replaced, misfit)
+
+
+def _is_for_training(network: torch.nn.Module, name: str) -> bool:
+    """Whether a surplus weight is known to play no part in any of the network's own modules."""
+    if _COUNTERS.fullmatch(name.rpartition(".")[2]):
+        return True
+    return not _owner(network, name) and _FOR_TRAINING.fullmatch(name.partition(".")[0]) is not None
 
 
 def _owner(network: torch.nn.Module, name: str) -> str:
@@ -64,8 +75,6 @@ def _owner(network: torch.nn.Module, name: str) -> str:
 
 
 def _choose(file: str, candidates: Mapping[str, State], key: str | None) -> State:
-    if not candidates:
-        raise ModelError(f"{file} holds no state dict. Save it with torch.save(model.state_dict(), FILE).")
     places = list(candidates) if key is None else _named_by(key, candidates)
     if not places:
         offered = listing(_keys_for(filter(None, candidates), candidates))
@@ -92,13 +101,12 @@ def _keys_for(places: Iterable[str], every: Collection[str]) -> Iterator[str]:
         yield next((start for start in starts if _named_by(start, every) == [place]), place)
 
 
-def _candidates(content: Any, wanted: State) -> dict[str, State]:
+def _candidates(states: Mapping[str, State], wanted: State) -> dict[str, State]:
     """Return each copy of the network in a file, by its keys and prefix, under the network's own names.
 
     Without any, return the file's state dicts as they are, so that an error can name their weights.
     """
     own_names = _unwrapped(wanted)
-    states = dict(_state_dicts(content))
     found: dict[str, State] = {}
     for key, state in states.items():
         names = _unwrapped(state)
@@ -108,7 +116,7 @@ def _candidates(content: Any, wanted: State) -> dict[str, State]:
             }
             place = f"{key}.{prefix}".strip(".")
             found[place] = {own_names.get(name, name): values for name, values in within.items()}
-    return found or states
+    return found or dict(states)
 
 
 def _unwrapped(state: State) -> dict[str, str]:
@@ -135,30 +143,6 @@ def _prefixes(names: Iterable[str], wanted: Mapping[str, str]) -> list[str]:
         if is_apart and 2 * count >= max(matches.values()):
             chosen.append(prefix)
     return chosen
-
-
-def _read(path: Path) -> Any:
-    try:
-        if path.suffix == ".safetensors":
-            return load_file(path)
-        with torch.serialization.safe_globals([argparse.Namespace]):  # a training run's settings
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
-        raise ModelError(
-            f"{path.name} is damaged, or holds objects besides tensors, which could run code. Save just the "
-            "weights, with torch.save(model.state_dict(), FILE)."
-        ) from error
-
-
-def _state_dicts(content: Any, key: str = "") -> Iterator[tuple[str, State]]:
-    """Yield every dict of tensors, with the dotted keys that lead to it."""
-    if not isinstance(content, Mapping) or not content:
-        return
-    if all(isinstance(name, str) and torch.is_tensor(values) for name, values in content.items()):
-        yield key, content
-        return
-    for name, part in content.items():
-        yield from _state_dicts(part, f"{key}.{name}".lstrip("."))
 
 
 def _shape(tensor: torch.Tensor) -> str:

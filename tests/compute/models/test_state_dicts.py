@@ -1,8 +1,12 @@
 """Checkpoints as training runs leave them: without a head, with two encoders, or with wrappers' names."""
 
+import argparse
 import runpy
+from collections import defaultdict, deque
 from contextlib import chdir
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -117,3 +121,60 @@ def test_a_single_encoder_is_found_beside_its_projector_and_under_nested_keys(re
 def test_a_wrapper_within_the_names(read, state, body, wrapper):
     wrapped = {name.replace("body.", f"body.{wrapper}."): weight for name, weight in state.items()}
     assert_close(read(wrapped, layers=["body", "fc"])["body"], body)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("projection_head.0.weight", "prototypes.weight"),
+        ("mask_token", "decoder_blocks.0.norm1.weight"),
+        ("criterion.weight", "n_averaged", "body.0.total_ops"),
+    ],
+    ids=["SwAV", "MAE", "a loss and counters"],
+)
+def test_what_served_only_the_training_is_passed_over(read, state, body, names):
+    surplus = dict.fromkeys(names, torch.ones(2))
+    assert_close(read(behind("module.", without("fc", state) | surplus))["body"], body)
+    assert list(read(state | surplus, layers="fc")) == ["fc"]
+
+
+@pytest.mark.parametrize(
+    "name", ["reg_token", "normalize.mean", "body.fc.weight", "multihead_attn.in_proj_bias"]
+)
+def test_a_surplus_weight_that_may_have_shaped_the_layers_is_refused(read, state, name):
+    with pytest.raises(ModelError, match=f"has no place in it for '{name}'"):
+        read(state | {name: torch.ones(2)})
+
+
+class AttributeDict(dict):
+    """As Lightning keeps its hyperparameters."""
+
+
+class Log:
+    """Opens its file again when it is unpickled."""
+
+    def __reduce__(self):
+        return open, ("log.txt", "w")
+
+
+def test_other_objects_beside_the_weights_are_not_built(read, state, body):
+    others = {
+        "best": np.float64(0.5),
+        "random": np.random.get_state(),
+        "args": argparse.Namespace(out=Path("runs"), milestones=range(3)),
+        "hyper_parameters": AttributeDict(lr=0.1, decay=0),
+        "history": defaultdict(list, loss=deque([1.0, 0.5])),
+        "log": Log(),
+    }
+    assert_close(read({"state_dict": state} | others)["body"], body)
+    assert not Path("log.txt").exists()
+
+
+def test_weights_in_a_list_or_beside_an_epoch(read, state, body):
+    assert_close(read([state, {"epoch": 1}])["body"], body)
+    assert_close(read(state | {"epoch": 1})["body"], body)
+
+
+def test_a_pickled_network_is_refused_with_its_remedy(code, read):
+    with pytest.raises(ModelError, match=r"a pickled network is not read\. Save just the weights"):
+        read(torch.nn.Linear(2, 2))

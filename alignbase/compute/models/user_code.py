@@ -29,7 +29,8 @@ class UserCode:
 
     `roots` are the folders that imports start from. `outside` has the name of each module or package that
     Python finds elsewhere, by its place. `namesakes` has the file of an entry whose module's name is
-    another entry's, as with early/act.py and late/act.py.
+    another entry's, as with early/act.py and late/act.py. `added` has the folders that the code may put on
+    `sys.path`, and `names_in_added` what it may import from them.
     """
 
     entries: Mapping[str, tuple[str, str]]
@@ -38,6 +39,8 @@ class UserCode:
     outside: Mapping[Path, str]
     namesakes: Mapping[str, Path]
     loads_by_call: bool
+    added: tuple[Path, ...]
+    names_in_added: frozenset[str]
 
     @classmethod
     def find(cls, references: Mapping[str, str], base: Path, arguments: Iterable[Any] = ()) -> "UserCode":
@@ -58,11 +61,21 @@ class UserCode:
             roots += [root, file.parent]  # before the study's folder, which may have a utils.py too
             files += [file, *files_of(root, steps)]
         roots = list(dict.fromkeys([*roots, base]))
-        finder = UserFiles(roots)
-        for argument in arguments:
-            files += finder.named_by_path([argument] if isinstance(argument, str) else [], base)
+        texts = [argument for argument in arguments if isinstance(argument, str)]
+        finder = UserFiles(roots, texts)
+        for text in texts:
+            files += finder.named_by_path([text], base)
         hashes = {file: hash_file(file) for file in finder.behind(files)}
-        return cls(entries, tuple(roots), hashes, finder.outside, namesakes, finder.loads_by_call)
+        return cls(
+            entries,
+            tuple(roots),
+            hashes,
+            finder.outside,
+            namesakes,
+            finder.loads_by_call,
+            tuple(finder.added),
+            frozenset(finder.names_in_added),
+        )
 
     @property
     def sha256(self) -> str:
@@ -80,7 +93,7 @@ class UserCode:
 
         Yields the functions, and a check that no file of the user's has run that is not among the hashes.
         """
-        own = set(self.outside.values())
+        own = {*self.outside.values(), *self.names_in_added}
         for root in self.roots:
             below = (path.relative_to(root) for path in self.hashes if path.is_relative_to(root))
             own |= {path.parts[0].removesuffix(".py") for path in below}
@@ -121,18 +134,22 @@ class UserCode:
 
     def _check_all_are_hashed(self, executed: set[str], search_path: set[str]) -> None:
         modules = {_file_of(module): name for name, module in list(sys.modules.items())}
-        # What was imported earlier from a folder that the code adds does not run again.
-        added = [Path(folder).resolve() for folder in sys.path if folder not in search_path]
-        reused = [file for file in modules if file and any(map(Path(file).is_relative_to, added))]
+        # What was imported earlier from a folder that the code adds unforeseen does not run again.
+        added = {Path(folder).resolve() for folder in sys.path if folder not in search_path} - {*self.added}
+        reused = [
+            file
+            for file, name in modules.items()
+            if file and any(Path(file).resolve() in files_of(folder, name.split(".")) for folder in added)
+        ]
         hashed = {path.resolve() for path in self.hashes}
         for file in [*sorted(executed), *reused]:
             if _is_users(Path(file)) and Path(file).resolve() not in hashed:
                 if file in executed and file in modules:
                     del sys.modules[modules[file]]  # or the next attempt would not see it run
                 raise ModelError(
-                    f"{Path(file).name} is imported by a computed name or through sys.path, so a change to "
-                    "it would go unseen. Import it by its name, from the model's or the study's folder or "
-                    "from one on PYTHONPATH, or write its path in the code as one string."
+                    f"{Path(file).name} is imported by a computed name or from a computed folder, so a "
+                    "change to it would go unseen. Import it by its name, from the model's or the study's "
+                    "folder or from one on PYTHONPATH, or write its path in the code as one string."
                 )
 
 

@@ -18,6 +18,7 @@ _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *s
 _FRAMEWORKS = ("alignbase", "numpy", "torch", "torchvision", "transformers")
 _IMPORTING = ("import_module", "__import__", "run_module")
 _LOADING = re.compile(rb"importlib|runpy|__import__|hub\.load|\bexec\(")
+_ADDS_TO_PATH = re.compile(rb"\bsys\.path\b|addsitedir|from sys import .*\bpath\b")
 _MOST_STEPS = 4  # of a path that is written in parts
 
 
@@ -58,12 +59,16 @@ class UserFiles:
 
     Imports are looked for in the `roots`, then where Python would find them, as on PYTHONPATH or in an
     editable install. `outside` has the folder of each module or package that was found in that way.
+    They are also looked for in the `added` folders, which are all that the code may put on `sys.path`.
     `loads_by_call` tells whether any file has other means to run code than import statements.
     """
 
-    def __init__(self, roots: Sequence[Path]) -> None:
+    def __init__(self, roots: Sequence[Path], arguments: Sequence[str] = ()) -> None:
         self.roots = roots
+        self.arguments = arguments
         self.outside: dict[Path, str] = {}
+        self.added: list[Path] = []
+        self.names_in_added: set[str] = set()
         self.loads_by_call = False
 
     def behind(self, files: Iterable[Path]) -> list[Path]:
@@ -83,6 +88,9 @@ class UserFiles:
                 if file in given:
                     raise ModelError(f"{file.name} is not valid Python: {error}.") from error
                 continue  # it may never be run, and says so itself if it is
+            if _ADDS_TO_PATH.search(source) and self.add_folders(_strings(tree), file.parent):
+                waiting += found  # whose imports may lead into those folders too
+                found.clear()
             waiting += self._imported(tree, file)
             waiting += self.named_by_path(_strings(tree), file.parent)
         return list(found)
@@ -90,8 +98,13 @@ class UserFiles:
     def named_by_module(self, name: str) -> list[Path]:
         """Return the user's files that importing a dotted name would run."""
         top, *steps = name.split(".")
-        if files := [file for root in self.roots for file in files_of(root, [top, *steps])]:
-            return files
+        files = [file for folder in self.added for file in files_of(folder, [top, *steps])]
+        if top in sys.stdlib_module_names or top in _FRAMEWORKS:
+            files = []
+        elif files:
+            self.names_in_added.add(top)
+        if in_roots := [file for root in self.roots for file in files_of(root, [top, *steps])]:
+            return files + in_roots
         for place in _places_of(top):
             self.outside[place] = top
             if place.is_file():
@@ -101,16 +114,33 @@ class UserFiles:
         return files
 
     def named_by_path(self, strings: Sequence[str], folder: Path) -> Iterator[Path]:
-        """Yield the files that strings name, alone or with those before them, as in `HERE / "a" / "b.py"`."""
-        starts = [folder, *folder.parents[:2], *self.roots, Path.cwd()]
-        for last in (index for index, string in enumerate(strings) if string.endswith(".py")):
+        """Yield the Python files that some code's strings name."""
+        ends = [index for index, string in enumerate(strings) if string.endswith(".py")]
+        for file in self._paths(strings, ends, folder):
+            if os.path.isfile(file) and not is_installed(file.resolve()):  # noqa: PTH113
+                yield file.resolve()
+
+    def add_folders(self, strings: Sequence[str], folder: Path) -> bool:
+        """Note the folders that code in `folder` could add to `sys.path`, and return whether any is new.
+
+        One too many only lets more edits run the model again. One too few is caught when its file runs.
+        """
+        strings = [".", *strings, *self.arguments]
+        paths = self._paths(strings, range(len(strings)), folder)
+        folders = dict.fromkeys(path.resolve() for path in paths if os.path.isdir(path))  # noqa: PTH112
+        new = [path for path in folders if path not in self.added and not is_installed(path)]
+        self.added += new
+        return bool(new)
+
+    def _paths(self, strings: Sequence[str], ends: Iterable[int], folder: Path) -> Iterator[Path]:
+        """Read each string at `ends` as a path, alone and with those before it, as in `HERE / "a" / "b"`."""
+        starts = dict.fromkeys([folder, *folder.parents[:2], *self.roots, Path.cwd()])
+        for last in ends:
             for first in range(max(last + 1 - _MOST_STEPS, 0), last + 1):
                 written = "/".join(strings[first : last + 1])
                 # A leading slash may follow a folder's name, as in f"{HERE}/b.py".
                 for path in (os.path.expanduser(written), written.lstrip("/")):  # noqa: PTH111
-                    for file in (start / path for start in starts):
-                        if os.path.isfile(file) and not is_installed(file.resolve()):  # noqa: PTH113
-                            yield file.resolve()
+                    yield from (start / path for start in starts)
 
     def _imported(self, tree: ast.AST, file: Path) -> Iterator[Path]:
         for node in ast.walk(tree):

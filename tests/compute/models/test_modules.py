@@ -125,15 +125,15 @@ def test_a_package_with_relative_imports(own, folder, pictures):
     assert folder / "models/own_blocks.py" in resolved(None, module="models/net.py:Net").local_files
 
 
-def test_files_beside_the_model_come_first_and_none_may_come_through_sys_path(own, folder, pictures):
+def test_files_beside_the_model_come_first_and_others_through_sys_path(own, folder, pictures):
     (folder / "mine").mkdir()
     (folder / "mine/net.py").write_text(NET)
     (folder / "mine/own_blocks.py").write_text("GAIN = 0.0\n")
     assert np.all(read(pictures, module="mine/net.py:Net", layers="output")["output"] == 0.5)
     (folder / "mine/own_extra.py").write_text("")
     (folder / "net.py").write_text(NET + "\nimport sys\nsys.path.append('mine')\nimport own_extra")
-    with pytest.raises(ModelError, match=r"own_extra\.py is imported .* through sys\.path"):
-        read(pictures)
+    assert "conv" in read(pictures)
+    assert folder / "mine/own_extra.py" in resolved(None, module="net.py:Net").local_files
 
 
 def test_untrained_weights_from_numpy_follow_the_seed_and_complex_buffers_stay_whole(own, folder, pictures):

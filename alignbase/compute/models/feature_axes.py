@@ -7,10 +7,12 @@ leaves it.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 Axes = frozenset[int]
@@ -22,6 +24,7 @@ _NONE: Axes = frozenset()
 _CHANNELS_SECOND = (
     *("conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"),
     *("batch_norm", "group_norm", "instance_norm", "pixel_shuffle", "pixel_unshuffle"),
+    "_convolution",  # as traced networks have them
 )
 _FEATURES_LAST = ("embedding", "multi_head_attention_forward", "lstm", "gru", "rnn_tanh", "rnn_relu")
 _RESHAPES = ("reshape", "reshape_as", "flatten", "unflatten", "view", "view_as")
@@ -30,17 +33,29 @@ _RESHAPES = ("reshape", "reshape_as", "flatten", "unflatten", "view", "view_as")
 class FeatureAxes(TorchFunctionMode):
     """Within this context, notes the features' axes of every tensor that is computed."""
 
-    def __init__(self) -> None:
+    def __init__(self, network: torch.nn.Module) -> None:
         super().__init__()
         self._axes = WeakIdKeyDictionary()
         self._axes_by_shape: dict[torch.Size, Axes] = {}
         self._class_tokens: dict[int, tuple[int, int]] = {}  # by the length of their sequence
+        self._scripted = _ScriptedOperations(self._note)
+        self._has_script = any(isinstance(module, torch.jit.ScriptModule) for module in network.modules())
+
+    def __enter__(self) -> Any:
+        if self._has_script:
+            self._scripted.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        super().__exit__(*error)
+        if self._has_script:
+            self._scripted.__exit__(*error)
 
     def of(self, tensor: torch.Tensor) -> Axes:
         """Return the axes, or none if they are unknown."""
         if tensor in self._axes:
             return self._axes[tensor]
-        # What TorchScript or NumPy computed was not seen, so it goes by the tensors of its shape that were.
+        # NumPy and scripted functions are not seen, so their results go by the tensors of that shape.
         return self._axes_by_shape.get(tensor.shape, _NONE) if tensor.ndim > 2 else _NONE
 
     def class_tokens_of(self, tokens: torch.Tensor) -> tuple[int, int]:
@@ -59,16 +74,40 @@ class FeatureAxes(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        result = func(*args, **kwargs)
-        name = "im2col" if func is torch.nn.functional.unfold else getattr(func, "__name__", "")
-        inputs = list(tensors_in([*args, *kwargs.values()]))
-        for output in tensors_in([args[0] if name == "__setitem__" else result]):
-            if inputs and (axes := self._follow(name, inputs, output)):
+        if isinstance(func, torch._ops.OpOverload):
+            name = func.overloadpacket.__name__
+        else:
+            name = "im2col" if func is torch.nn.functional.unfold else getattr(func, "__name__", "")
+        with self._scripted.paused():
+            result = func(*args, **kwargs)
+            self._note(name, [*args, *kwargs.values()], args[0] if name == "__setitem__" else result)
+        return result
+
+    def _note(self, name: str, arguments: Sequence[Any], result: Any) -> None:
+        inputs = list(tensors_in(arguments))
+        for output in tensors_in([result]) if inputs else ():
+            if name == "einsum" and isinstance(arguments[0], str) and "->" in arguments[0]:
+                axes = self._follow_letters(arguments[0], inputs, output)
+            else:
+                axes = self._follow(name, inputs, output)
+            if axes:
                 self._axes[output] = axes
                 self._axes_by_shape[output.shape] = axes | self._axes_by_shape.get(output.shape, _NONE)
                 if name in ("cat", "concat", "concatenate"):
                     self._note_class_tokens(inputs, output)
-        return result
+
+    def _follow_letters(self, equation: str, operands: list[torch.Tensor], output: torch.Tensor) -> Axes:
+        """Features that `einsum` sums over give way to the axes that only its weights have."""
+        given, _, taken = equation.replace(" ", "").partition("->")
+        features: set[str] = set()
+        of_states: set[str] = set()
+        for letters, operand in zip(given.split(","), operands, strict=True):
+            if axes := self.of(operand):
+                of_states.update(letters)
+                features.update(_spelt_out(letters, operand)[axis] for axis in axes)
+        letters = _spelt_out(taken, output)
+        kept = features.intersection(letters) or (set(letters) - of_states if of_states else ())
+        return frozenset(axis for axis in range(-output.ndim, 0) if letters[axis] in kept)
 
     def _follow(self, name: str, inputs: list[torch.Tensor], output: torch.Tensor) -> Axes:
         first = inputs[0]
@@ -111,6 +150,34 @@ class FeatureAxes(TorchFunctionMode):
         after = sum(lengths[patches + 1 :])
         if before <= _MOST_CLASS_TOKENS:
             self._class_tokens.setdefault(joined.shape[axis], (before, after))
+
+
+class _ScriptedOperations(TorchDispatchMode):
+    """TorchScript calls no Python function, but its operations too pass through the dispatcher."""
+
+    def __init__(self, note: Callable[[str, Sequence[Any], Any], None]) -> None:
+        super().__init__()
+        self._note = note
+        self._is_paused = False
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._is_paused = True
+        try:
+            yield
+        finally:
+            self._is_paused = False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        if not self._is_paused:
+            self._note(func.overloadpacket.__name__, args, result)
+        return result
+
+
+def _spelt_out(letters: str, tensor: torch.Tensor) -> str:
+    """Give `einsum`'s letters a dot for each axis that their ellipsis stands for."""
+    return letters.replace("...", "." * (tensor.ndim - len(letters) + 3))
 
 
 def tensors_in(values: Sequence[Any]) -> Iterator[torch.Tensor]:

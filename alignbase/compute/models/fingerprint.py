@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import torch
@@ -31,7 +32,7 @@ def fingerprint(value: Any) -> str:
             hasher.update(f"{part!r},".encode())
         elif isinstance(part, torch.Tensor) and not torch.nn.parameter.is_lazy(part):
             hasher.update(f"{part.dtype}{part.shape}".encode())
-            hasher.update(part.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy())
+            hasher.update(part.detach().cpu().to_dense().contiguous().reshape(-1).view(torch.uint8).numpy())
         elif isinstance(part, np.ndarray) and not part.dtype.hasobject:
             hasher.update(f"{part.dtype}{part.shape}".encode() + part.tobytes())
         elif id(part) in seen:
@@ -52,6 +53,8 @@ def _parts(value: Any) -> Iterator[Any]:
         yield from value
     elif isinstance(value, set | frozenset):
         yield from sorted(value, key=repr)
+    elif isinstance(value, torch.jit.ScriptModule | torch.jit.ScriptFunction):  # whose state is not Python's
+        yield hashlib.sha256(_archive(value)).hexdigest()
     elif isinstance(value, CodeType):
         yield from (value.co_code, value.co_consts, value.co_names)
     elif isinstance(value, partial):
@@ -91,14 +94,25 @@ def _parts(value: Any) -> Iterator[Any]:
         yield from (type(value), getattr(value, "__dict__", None) or _state(value))
 
 
+def _archive(script: Any) -> bytes:
+    try:
+        return script.save_to_buffer()
+    except RuntimeError:  # it calls back into Python, so no stored result can be known to be its own
+        return uuid4().bytes
+
+
 def _files_read_when_called(function: FunctionType) -> Iterator[str]:
     """Hash the files that a function imports or names by a path, which need not have been loaded yet."""
     finder = UserFiles([])
     file = Path(function.__globals__.get("__file__") or "notebook").absolute()
-    constants = [function.__globals__.get(name) for name in _names(function.__code__)]
+    names = list(_names(function.__code__))
+    constants = [function.__globals__.get(name) for name in names]
+    constants += [constant for code in _code_within(function.__code__) for constant in code.co_consts]
+    strings = [str(constant) for constant in constants if isinstance(constant, str | Path)]
+    if {"sys", "path"} <= {*names}:
+        finder.add_folders(strings, file.parent)
     files = []
     for code in _code_within(function.__code__):
-        constants += code.co_consts
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         # An import follows the two constants that give its level and the names that it takes.
         for level, taken, step in zip(steps, steps[1:], steps[2:], strict=False):
@@ -109,7 +123,6 @@ def _files_read_when_called(function: FunctionType) -> Iterator[str]:
                     files += files_of(file.parents[level.argval - 1], name.split("."))
                 else:
                     files += finder.named_by_module(name)
-    strings = [str(constant) for constant in constants if isinstance(constant, str | Path)]
     files += finder.named_by_path([string for string in strings if string != str(file)], file.parent)
     yield from _hashes(finder, files)
 

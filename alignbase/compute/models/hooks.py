@@ -66,8 +66,10 @@ class Hooks:
                 is_view = kept.untyped_storage().data_ptr() == values.untyped_storage().data_ptr()
                 layers[name] = kept.clone() if is_view else kept
 
+        # A TorchScript module refuses hooks, though they run whenever Python calls it.
         handles = [
-            module.register_forward_hook(partial(record, name)) for name, module in self.modules.items()
+            nn.Module.register_forward_hook(module, partial(record, name))
+            for name, module in self.modules.items()
         ]
         try:
             with self.missing or nullcontext():
@@ -90,13 +92,17 @@ class Hooks:
 
 
 def callable_modules(network: nn.Module) -> dict[str, nn.Module]:
-    """Name the modules as `named_modules` does, and the whole network "output"."""
-    modules = {name: x for name, x in network.named_modules() if name and _has_forward(x)}
+    """Name the modules as `named_modules` does, but none within TorchScript, and the whole "output"."""
+    scripts = (module for module in network.modules() if isinstance(module, torch.jit.ScriptModule))
+    unseen = {inner for script in scripts for inner in script.children()}
+    modules = {name: x for name, x in network.named_modules(memo=unseen) if name and _has_forward(x)}
     return {OUTPUT: network} | modules
 
 
 def blocks(network: nn.Module, prefix: str = "", seen: set[nn.Module] | None = None) -> Iterator[str]:
     """Name the network's parts, going into each list of modules and into whatever holds a stack of blocks."""
+    if isinstance(network, torch.jit.ScriptModule):
+        return
     seen = set() if seen is None else seen
     for name, child in network.named_children():
         if child in seen:

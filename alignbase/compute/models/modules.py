@@ -163,7 +163,7 @@ class TextModuleEncoder(_ModuleEncoder):
     def _token_axes(self, text: str) -> dict[str, int]:
         """Find each layer's axis that grows with the text: convolutions have it last, transformers not."""
         short = long = self._states(text)
-        with FeatureAxes() as followed:
+        with FeatureAxes(self.network) as followed:
             again = self._states(text)
         check_repeatable(short, again)
         self._feature_axes = {name: followed.of(states) for name, states in again.items()}
@@ -209,7 +209,8 @@ def _refuse_swapped_axes(module: torch.nn.Module, inputs: tuple[Any, ...]) -> No
 def _copy(network: torch.nn.Module) -> torch.nn.Module:
     """Copy a network, with any activation that it kept from a pass, which `deepcopy` alone refuses."""
     kept = (x for module in network.modules() for x in vars(module).values() if torch.is_tensor(x))
-    return copy.deepcopy(network, {id(x): x.detach().clone() for x in kept if not x.is_leaf})
+    with torch.no_grad():
+        return copy.deepcopy(network, {id(x): x.detach().clone() for x in kept if not x.is_leaf})
 
 
 def _imagenet() -> Any:

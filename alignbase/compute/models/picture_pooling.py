@@ -39,6 +39,7 @@ class PicturePooling:
         self.pooling = pooling
         self.grid = grid_size(pooling)
         self.has_had_trial = False
+        self._network = network
         self._followed: FeatureAxes | None = None
         self._axes: dict[str, Axes] = {}
         self._class_tokens: dict[str, tuple[int, int]] = {}
@@ -52,7 +53,7 @@ class PicturePooling:
     @contextmanager
     def trial(self) -> Iterator[None]:
         """Learn from the pass over one picture that is made in this context. Its vectors mean nothing."""
-        self._followed = FeatureAxes()
+        self._followed = FeatureAxes(self._network)
         try:
             with torch.compiler.set_stance("force_eager"), self._followed:
                 yield

@@ -7,6 +7,7 @@ from torch import nn
 
 _SHUT = 1e-2  # Layer scales start at 1e-6 to 1e-2 to shut a branch, and otherwise at 0.1 or 1.
 _GAINS = re.compile(r"gamma|gain|lambda|alpha|gate|resweight|scale")
+_NO_GAINS = re.compile(r"bias|log|temp|tau|eps|token|embed|pos(?!t)")
 _NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm)
 _PRODUCTS = (nn.Linear, nn.modules.conv._ConvNd)
 
@@ -20,10 +21,11 @@ def open_residual_branches(network: nn.Module) -> None:
     """
     for module in network.modules():
         for name, weight in module.named_parameters(recurse=False):
-            if "bias" in name or "log" in name or not _is_shut(weight):
+            if _NO_GAINS.search(name) or isinstance(module, nn.PReLU) or not _is_shut(weight):
                 continue
             if isinstance(module, _PRODUCTS) and name == "weight":
-                nn.init.kaiming_uniform_(weight, a=5**0.5)
+                if not weight.any():  # any other constant is a filter, such as a blur
+                    nn.init.kaiming_uniform_(weight, a=5**0.5)
             # Any other weight of zeros is added to something, as a class token or Gemma's 1 + weight is.
             elif isinstance(module, _NORMS) or _GAINS.search(name) or weight.any():
                 weight.fill_(1)

@@ -31,14 +31,22 @@ def prepare(image):
 def after_a_convolution(function, pictures, channels=SIDE, **settings):
     """Return the layers of a convolution and `function`, and its maps, whose sizes are equal by default."""
     network = nn.Sequential(nn.Conv2d(3, channels, 1), Step(function))
+    found = layers_of(network, pictures, **settings)
+    return found, network[0](pixels_of(pictures)).detach()
+
+
+def pixels_of(pictures):
+    return torch.stack([prepare(picture(path)) for path in pictures])
+
+
+def layers_of(network, pictures, **settings):
     given = ModelSettings(module=FROM_PYTHON, preprocess=FROM_PYTHON, **settings)
     model = resolve_model(
         given, pictures[0].parent, seed=0, objects={"module": network, "preprocess": prepare}
     )
     with load(model, device="cpu") as encoder:
         found = encoder.encode(shown(pictures), lambda count: None)
-    maps = network[0](torch.stack([prepare(picture(path)) for path in pictures])).detach()
-    return dict(zip(found.names, found.values, strict=True)), maps
+    return dict(zip(found.names, found.values, strict=True))
 
 
 def as_tokens(maps):
@@ -186,3 +194,32 @@ def test_only_models_whose_picture_layers_may_have_changed_get_a_new_key(tiny, p
 
     assert is_new("open_clip") and is_new("siglip", pooling="first") and is_new("vit", layers="embeddings")
     assert not is_new("siglip") and not is_new("vit", pooling="first")
+
+
+class ChannelsLast(nn.Module):
+    def forward(self, maps):
+        return maps.permute(0, 2, 3, 1).contiguous()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_features_are_followed_through_torchscript(pictures, is_traced):
+    pixels = pixels_of(pictures)
+    plain = nn.Sequential(nn.Conv2d(3, SIDE, 1), nn.ReLU(), ChannelsLast())
+    script = torch.jit.trace(plain, pixels) if is_traced else torch.jit.script(plain)
+    expected = plain(pixels).mean(dim=(1, 2))
+    whole = layers_of(script, pictures)
+    assert list(whole) == ["output"]
+    assert_close(whole["output"], expected)
+    as_a_part = layers_of(nn.Sequential(script, nn.Linear(SIDE, 2)), pictures)
+    assert list(as_a_part) == ["0", "1"]
+    assert_close(as_a_part["0"], expected)
+
+
+@pytest.mark.parametrize("equation", ["bcn,dc->bnd", "...cn,dc->...nd"])
+def test_einsum_with_weights_writes_new_features(pictures, equation):
+    weight = torch.arange(5.0 * SIDE**2).reshape(5, -1).sin()
+    found, maps = after_a_convolution(
+        lambda maps: torch.einsum(equation, maps.flatten(2), weight), pictures, channels=SIDE**2
+    )
+    assert_close(found["1"], maps.mean(dim=(2, 3)) @ weight.T, tolerance=1e-4)

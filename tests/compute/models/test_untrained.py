@@ -52,6 +52,13 @@ def test_zeros_that_are_added_stay():
     assert changed_by_opening(torch.nn.ModuleList([network, GemmaRMSNorm(4)])) == []
 
 
+def test_small_constants_that_are_no_gains_stay():
+    network = torch.nn.Sequential(torch.nn.PReLU(init=0.01), torch.nn.Conv2d(1, 1, 11))
+    torch.nn.init.constant_(network[1].weight, 1 / 121)
+    network.temperature = torch.nn.Parameter(torch.tensor(0.01))
+    assert changed_by_opening(network) == []
+
+
 @pytest.mark.parametrize("architecture", sorted(pinned_model._NO_SHUT_BRANCHES))
 def test_the_architectures_that_keep_their_keys_keep_their_weights(tiny, architecture):
     network = transformers.AutoModel.from_config(transformers.AutoConfig.from_pretrained(tiny(architecture)))

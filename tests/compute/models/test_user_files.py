@@ -8,12 +8,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from alignbase.compute.models.fingerprint import fingerprint
 from alignbase.compute.models.user_code import UserCode
 from alignbase.errors import ModelError
 
-HEADER = "import importlib, importlib.util, os, runpy\nfrom pathlib import Path\n"
+HEADER = "import importlib, importlib.util, os, runpy, sys\nfrom pathlib import Path\n"
 LOAD = """\
 def load(path):
     spec = importlib.util.spec_from_file_location("loaded", path)
@@ -32,6 +33,16 @@ WAYS = {
         "from lab_nets import registry; return registry.get('act').VALUE",
     ),
     "an editable install": ("checkout/__init__.py", "import lab_editable; return lab_editable.VALUE"),
+    "sys.path": ("other/lab_far.py", "sys.path.append('../other'); import lab_far; return lab_far.VALUE"),
+    "sys.path from the file": (
+        "other/code/lab_far/act.py",
+        "sys.path.insert(0, os.path.join(os.path.dirname(__file__), '..', 'other', 'code')); "
+        "from lab_far.act import VALUE; return VALUE",
+    ),
+    "the parent on sys.path": (
+        "lab_far.py",
+        "sys.path.append(str(Path(__file__).parents[1])); import lab_far; return lab_far.VALUE",
+    ),
     "a loader": ("study/parts/act.py", "return load(Path(__file__).parent / 'parts' / 'act.py').VALUE"),
     "a folder above": ("other/act.py", "return load(f'{Path(__file__).parent}/../other/act.py').VALUE"),
     "runpy": ("study/parts/act.py", "return runpy.run_path(os.path.join('parts', 'act.py'))['VALUE']"),
@@ -156,3 +167,58 @@ def test_what_pip_put_on_the_path_is_no_part_of_the_model(project):
         "net.py",
         "lab_act.py",
     }
+
+
+class Scaled(torch.nn.Linear):
+    def __init__(self, gain):
+        super().__init__(2, 2)
+        self.gain = gain
+
+    def forward(self, states):
+        return self.gain * states @ self.weight
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_the_fingerprint_of_torchscript_has_its_weights_and_attributes():
+    script = torch.jit.script(Scaled(2.0))
+    found = [fingerprint(script), fingerprint(script)]
+    script.weight.data += 1
+    found.append(fingerprint(script))
+    script.gain = 3.0
+    assert found[0] == found[1] and len({*found, fingerprint(script)}) == 3
+
+
+def test_a_folder_that_another_file_adds_from_the_arguments(project, monkeypatch):
+    write_network("import lab_paths; lab_paths.add(*arguments); import lab_far; return lab_far.VALUE")
+    write(Path("lab_paths.py"), "import sys\ndef add(folder): sys.path.append(folder)")
+    folder = project / "far/away/code"
+    for name in ("lab_far", "lab_plots"):  # as a notebook has imported them before
+        write(folder / f"{name}.py", "VALUE = 1")
+        monkeypatch.setitem(sys.modules, name, SimpleNamespace(__file__=str(folder / f"{name}.py"), VALUE=0))
+    key, value = key_and_value(str(folder))
+    write(folder / "lab_far.py", "VALUE = 2")
+    new_key, new_value = key_and_value(str(folder))
+    assert new_key != key and (value, new_value) == (1, 2)
+    assert str(folder) not in sys.path
+
+
+def test_swapping_two_folders_on_sys_path_changes_the_key(project):
+    write_network("sys.path += ['early', 'late']; import lab_far; return lab_far.VALUE")
+    found = []
+    for early, late in ((1, 2), (2, 1)):
+        write(Path("early/lab_far.py"), f"VALUE = {early}")
+        write(Path("late/lab_far.py"), f"VALUE = {late}")
+        found.append(key_and_value())
+    keys, values = zip(*found, strict=True)
+    assert keys[0] != keys[1] and values == (1, 2)
+
+
+def test_a_folder_from_the_environment_is_refused_and_the_remedy_works(project, monkeypatch):
+    body = "sys.path.append(os.environ['LAB_CODE']); import lab_far; return lab_far.VALUE"
+    write_network(body)
+    write(project / "other/lab_far.py", "VALUE = 1")
+    monkeypatch.setenv("LAB_CODE", str(project / "other"))
+    with pytest.raises(ModelError, match=r"lab_far\.py is imported .* from a computed folder"):
+        key_and_value()
+    write_network(f"'../other'; {body}")
+    assert key_and_value()[1] == 1

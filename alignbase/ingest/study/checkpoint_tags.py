@@ -13,14 +13,15 @@ _FIELD = re.compile(
 )
 _NO_NAME = {"checkpoint", "checkpoints", "chkpt", "ckpt", "cp", "model", "snapshot", "sweep", "weights"}
 _NETWORK = re.compile(
-    r".*(net|next|former|cnn|gan|vae|bert|encoder|model)|vgg|vit|deit|swin|inception|clip|dino|simclr|moco"
-    r"|byol|swav|mae|gpt|llama|pythia|lstm|gru|rnn|mlp|network|backbone|generator|state|dict"
+    r".*(net|next|former|cnn|gan|vae|bert|encoder|model|vit|vgg|ception|mixer|mamba|mlp|lstm|rnn|gpt|clip)"
+    r"|[bd]eit|[cx]cit|cait|swin|nest|twins|hiera|eva|dla|dpn|yolo|detr|blt|ae|whisper|siglip|dino|simclr|moco"
+    r"|byol|swav|simsiam|mae|llama|pythia|gru|network|backbone|generator|state|dict"
 )
 _OF_A_NETWORK = {"s", "b", "l", "z", "rt", "bn", "tiny", "small", "base", "large", "huge", "ema", "best"}
 _ALWAYS_OUTCOMES = {"loss", "acc", "accuracy"}
 _OUTCOMES = re.compile(
     r"f1|r2|top\d|(acc|m?ap|recall)\d*|auc|auroc|m?iou|dice|r?mse|mae|ppl|perplexity|bleu|wer|cer|psnr|ssim"
-    r"|fid|err|error|precision|score|metric|reward"
+    r"|fid|err|error|precision|score|metric|reward|corr|rho|nll|elbo"
 )
 _VALIDATION = {"val", "valid", "validation", "eval"}
 
@@ -51,13 +52,16 @@ class _Name:
         return [word for word in words if word.lower() not in _NO_NAME | _VALIDATION]
 
 
-def checkpoint_tags(names: Sequence[str], paths: Sequence[str], network: str = "") -> list[dict[str, Any]]:
+def checkpoint_tags(
+    names: Sequence[str], paths: Sequence[str], network: str | None = None
+) -> list[dict[str, Any]]:
     """Tag each checkpoint by the numbers in which the paths differ, as `seed` and `epoch` in seed2/epoch10.
 
     Words that differ beside those numbers are its `series`. One that is still not told from the others, such
-    as last.ckpt, has its name as the tag `checkpoint`. `network` is the text that names the architecture.
+    as last.ckpt, has its name as the tag `checkpoint`. `network` is the text that names the architecture,
+    or None where each checkpoint brings its own, so that the 18 of resnet-18 is no step.
     """
-    own_words = set(_words(network))
+    own_words = None if network is None else set(_words(network))
     parsed = [_parse(path, own_words) for path in _without_copy_numbers(paths)]
     slots = _telling_slots([name for name in parsed if name.numbers])
     numbered = [name for name in parsed if slots & name.numbers.keys()]
@@ -83,7 +87,7 @@ def _without_copy_numbers(paths: Sequence[str]) -> Sequence[str]:
     return plain if set(plain) & set(paths) else paths
 
 
-def _parse(path: str, network_words: Collection[str]) -> _Name:
+def _parse(path: str, network_words: Collection[str] | None) -> _Name:
     path = re.sub(r"(?i)(val|valid|eval|test|train)[-_]f1(?![\d.])", "val_score", path)  # its 1 is no number
     name = _Name(path, {}, {}, [])
     end = 0
@@ -113,11 +117,11 @@ def _is_outcome(field: re.Match[str], lead: Sequence[str], follows_number: bool)
     return sum(signs) >= 2
 
 
-def _tag_of(field: re.Match[str], lead: Sequence[str], network_words: Collection[str]) -> str:
+def _tag_of(field: re.Match[str], lead: Sequence[str], network_words: Collection[str] | None) -> str:
     """The word before a number, unless it only says what was saved, as in ckpt-10 and alexnet_10."""
     if not field["word"] or lead[-1] in _NO_NAME:
         return "step"
-    if field["gap"] in ("", "=") or "." in field["number"]:
+    if field["gap"] in ("", "=") or "." in field["number"] or network_words is None:
         return lead[-1]
     stem = next((word for word in reversed(lead) if word not in _OF_A_NETWORK), None)
     if stem is None:

@@ -73,8 +73,16 @@ def _checkpoints(name: str, spec: ModelSpec, folder: Path) -> list[Member]:
     # Tags come from the folders too, which a name leaves out where the files' own names differ.
     shared = os.path.commonpath([path.absolute().parent for path in paths])
     below = [_SUFFIX.sub("", path.absolute().relative_to(shared).as_posix()) for path in paths]
-    tags = checkpoint_tags(names, below, Path(spec.module or (spec.weights and spec.id) or "").name)
+    tags = checkpoint_tags(names, below, None if paths[0].is_dir() else _network(spec))
     return _members(names, key, [Path(file).as_posix() for file in found], tags)
+
+
+def _network(spec: ModelSpec) -> str:
+    """Return the words by which a study names the network that its state dicts fill."""
+    chosen = [
+        value for key, value in (spec.arguments or {}).items() if re.search("arch|model|name|backbone", key)
+    ]
+    return " ".join([Path(spec.module or spec.id or "").name, *map(str, chosen)])
 
 
 def _members(

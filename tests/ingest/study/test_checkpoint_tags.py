@@ -95,3 +95,29 @@ def test_tags_from_paths(tmp_path, expected):
     models = expand_sweeps({"M": {"module": "code/net.py:Retina", "weights": pattern}}, tmp_path)
     found = {table["weights"]: table["tags"] for table in models.values()}
     assert found == {name: {"sweep": "M"} | tags for name, tags in expected.items()}
+
+
+def tags_of(table, folder):
+    return [model["tags"] for model in expand_sweeps({"M": table}, folder).values()]
+
+
+@pytest.mark.parametrize(
+    ("word", "arguments", "tag"),
+    [
+        ("xception", {}, "step"),
+        ("mobilevit", {}, "step"),
+        ("ours", {"arch": "ours"}, "step"),
+        ("blur", {}, "blur"),
+    ],
+)
+def test_a_word_is_a_tag_unless_it_is_known_to_name_the_network(tmp_path, word, arguments, tag):
+    for number in (1, 2):
+        (tmp_path / f"{word}_{number}.pth").touch()
+    table = {"module": "net.py:make", "arguments": arguments, "weights": "*.pth"}
+    assert tags_of(table, tmp_path) == [{"sweep": "M", tag: number} for number in (1, 2)]
+
+
+def test_the_size_of_an_architecture_in_a_folders_name_is_no_step(tmp_path):
+    for depth in (18, 50):
+        (tmp_path / f"resnet-{depth}").mkdir()
+    assert tags_of({"id": "resnet-*"}, tmp_path) == [{"sweep": "M", "resnet": depth} for depth in (18, 50)]

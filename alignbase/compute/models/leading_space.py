@@ -5,8 +5,10 @@ Such a tokenizer has " otter" as one token, and cuts a bare "otter" into the pie
 
 import re
 import unicodedata
+from collections.abc import Callable
+from pathlib import Path
 
-from alignbase.compute.models.checkpoints import Checkpoint
+from alignbase.compute.models.checkpoints import Checkpoint, small_files
 from alignbase.errors import ModelError
 from alignbase.ingest.study.model_settings import ModelSettings
 from alignbase.labelled.items import Stimulus
@@ -22,13 +24,18 @@ def joins_spaces(source: Checkpoint) -> bool | None:
     WordPiece and most SentencePiece models do not. None if the tokenizer's files are not to be had.
     """
     if source.has("tokenizer.json"):
-        return _spells_otherwise(source)
+        return _stored_spells_otherwise(source)
     if source.has("merges.txt"):  # as in OPT. Byte-level BPE writes a space as Ġ.
         return "Ġ".encode() in (source.fetch(["merges.txt"]) / "merges.txt").read_bytes()
+    files = small_files(source.files())
+    if any(name.endswith(".tiktoken") for name in files):  # byte-level too, and read by the model's own code
+        return True
+    if any(name.endswith(".model") for name in files):  # SentencePiece's, or tiktoken's as in Llama 3
+        return _converted_spells_otherwise(source.fetch(files))
     return None
 
 
-def _spells_otherwise(source: Checkpoint) -> bool:
+def _stored_spells_otherwise(source: Checkpoint) -> bool:
     from tokenizers import Tokenizer
 
     path = source.fetch(["tokenizer.json"]) / "tokenizer.json"
@@ -37,9 +44,24 @@ def _spells_otherwise(source: Checkpoint) -> bool:
     except Exception as error:  # the library raises nothing narrower
         raise ModelError(f"tokenizer.json of {source.name} cannot be read: {error}") from error
     tokenizer.no_padding()
+    return _spells_otherwise(lambda text: tokenizer.encode(text, add_special_tokens=False).ids)
+
+
+def _converted_spells_otherwise(folder: Path) -> bool | None:
+    """Ask transformers, which is slow to import, since its class may overrule what the file says."""
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception:  # such as one with code of its own. Loading the model reports any real fault.
+        return None
+    return _spells_otherwise(lambda text: tokenizer.encode(text, add_special_tokens=False))
+
+
+def _spells_otherwise(encode: Callable[[str], list[int]]) -> bool:
     for word in _COMMON_WORDS:
-        alone = tokenizer.encode(word, add_special_tokens=False).ids
-        within = tokenizer.encode(f"a {word}", add_special_tokens=False).ids
+        alone = encode(word)
+        within = encode(f"a {word}")
         if within[len(within) - len(alone) :] != alone:
             return True
     return False

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -86,6 +88,26 @@ def test_a_tokenizer_of_merges_alone_gets_the_space(tiny, own_copy):
     (folder / "tokenizer.json").unlink()
     _, _, states = forward(tiny("gpt2"), " dog")
     assert_close(encode(folder, [Stimulus("dog", "dog")])[:, 0], mean_states(states, [0]))
+
+
+@pytest.mark.parametrize(("kind", "read"), [("GemmaTokenizer", " dog"), ("LlamaTokenizer", "dog")])
+def test_a_sentencepiece_file_alone_gets_the_space_if_it_needs_one(own_copy, kind, read):
+    sentencepiece = pytest.importorskip("sentencepiece")
+    folder = own_copy("llama")
+    (folder / "tokenizer.json").unlink()
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": kind}))
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a dog and the food of the dog"] * 9),
+        model_prefix=folder / "tokenizer",
+        model_type="bpe",
+        vocab_size=30,
+        add_dummy_prefix=kind == "LlamaTokenizer",
+        minloglevel=2,
+    )
+    tokenizer, ids, states = forward(folder, read)
+    expected = mean_states(states, positions_of(tokenizer, ids, ["▁dog"]))
+    assert_close(encode(folder, [Stimulus("dog", "dog")])[:, 0], expected)
+    assert resolved(folder).adds_space == (read == " dog")
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

@@ -36,6 +36,8 @@ def model_words(run: Run, row: Record) -> str:
         return f"{row['model']} ({f'made of the facts {every(columns)}' if columns else 'precomputed'})"
     details = json.loads(row["details"])
     if baseline := _BASELINES.get(details.get("architecture")):
+        if details["architecture"] == "pixels" and "method_version" not in details:  # a run of version 1
+            baseline = "the RGB values at {size} pixels a side"
         return f"{row['model']} ({baseline.format(size=details.get('image_size', 128))})"
     version = row["revision"].removeprefix("sha256:")
     if details.get("untrained"):
@@ -59,12 +61,21 @@ def extraction(run: Run, models: list[Record], scores: list[Record]) -> Iterator
         return
     names = {row["model"] for row in networks}
     inputs = [row["input"] for row in scores if row["model"] in names]
-    places = grouped((each | {"where": _layers(each)} for each in networks), "where")
+    first_layers = grouped(run.read("measure_scores", "layer = 1"), "model")
+    places = grouped(
+        (model | {"where": _layers(model, first_layers.get((model["model"],), []))} for model in networks),
+        "where",
+    )
     where = "; ".join(
         place + f" for {every(x['model'] for x in rows)}" * (len(places) > 1)
         for (place,), rows in places.items()
     )
     yield f"Embeddings of the {series(inputs)} input{'s' * (len(set(inputs)) > 1)} were taken at {where}."
+    if opened := every(model["model"] for model in networks if model.get("opened_branches")):
+        yield (
+            f"In {opened}, any residual branch that is initialised at or near zero was opened: its gain "
+            "was set to 1, or its weights were drawn at random."
+        )
     yield from _poolings(run, networks, scores)
     if repeated := every(
         x["input"] for x in _inputs(run) if x["input"] in inputs and x["n_stimuli"] > x["n_items"]
@@ -137,13 +148,15 @@ def _shown(run: Run, models: list[Record], scores: list[Record]) -> Iterator[tup
             yield model, shown
 
 
-def _layers(model: Record) -> str:
+def _layers(model: Record, first_layers: list[Record]) -> str:
     if model.get("layers"):
         return f"the modules {every(model['layers'])}"
     if model.get("recipe") or model.get("source_sha256"):
         return "every block"
     if model["architecture"] == "timm_wrapper":
         return "every stage"
+    if any(row["layer_name"] in ("block 1", "pixels", "stem", "stage 1") for row in first_layers):
+        return "every hidden state"
     return "every hidden state (layer 1 is the embedding output)"
 
 

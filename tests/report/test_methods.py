@@ -4,6 +4,7 @@ import html
 
 import numpy as np
 import pytest
+import transformers
 from PIL import Image
 
 from tests.lab import ITEMS, STUDY, Lab
@@ -48,3 +49,25 @@ def test_pooling_follows_the_inputs(tmp_path, inputs, expected):
     assert (
         "Pixels (the RGB and the grey values at 128 pixels a side, each" in page and "Pixels used" not in page
     )
+
+
+def test_untrained_twins_and_models_without_an_embedding_output(tmp_path):
+    lab = Lab.create(tmp_path)
+    rng = np.random.default_rng(0)
+    (tmp_path / "pictures").mkdir()
+    for item in ITEMS:
+        Image.fromarray(rng.integers(256, size=(8, 8, 3), dtype="u1")).save(tmp_path / f"pictures/{item}.png")
+    build("vit", tmp_path / "vit")
+    config = transformers.PoolFormerConfig(depths=[1] * 4, hidden_sizes=[8] * 4)
+    config.save_pretrained(tmp_path / "poolformer")
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path / "poolformer")
+    lab.write("study.toml", STUDY.partition("[models")[0])
+    lab.extend('[inputs.image]\nfile = "pictures"\n')
+    lab.extend(
+        '[models.ViT]\nid = "vit"\nuntrained = true\n[models.Pool]\nid = "poolformer"\nuntrained = true'
+    )
+    lab.run()
+    lab("report", "--study", "small")
+    page = html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "(layer 1 is the embedding output) for ViT; every hidden state for Pool." in page
+    assert "In Pool, any residual branch that is initialised at or near zero was opened" in page

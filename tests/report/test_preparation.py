@@ -34,6 +34,7 @@ def test_timms_steps_are_those_of_the_tag():
     [
         (TEXTS, {"family": "language"}, ""),
         (PICTURES, {"family": "baseline"}, ""),
+        (TEXTS, {"leading_space": True}, "any word shown alone was tokenised with a space before it"),
         (
             TEXTS,
             {"prompt": "a {text}", "image_prompt": "{image}{text}"},

@@ -126,6 +126,8 @@ class PinnedModel:
             "sentence": self.sentence,
             "joins_spaces": self.joins_spaces,
             "leading_space": self.adds_space or None,
+            "opened_branches": self._opens_branches or None,
+            "method_version": self.method.version if self.method.version > 1 else None,
             "regions_sha256": self.regions_hash,
             "seed": self.used_seed,
             "recipe": self.recipe,
@@ -168,7 +170,7 @@ class PinnedModel:
             "untrained": settings.untrained or None,
             **settings.model_dump(mode="json", include=_IN_KEY),
         }
-        if settings.untrained and self.architecture not in _NO_SHUT_BRANCHES:
+        if self._opens_branches:
             identity["initialisation"] = 2
         if stimuli is not None:
             pooling = identity["pooling"] = settings.pooling or "target"
@@ -193,6 +195,10 @@ class PinnedModel:
             if any(map(self.needs_regions, stimuli)):
                 identity["regions"] = self._region_identity(list(filter(self.needs_regions, stimuli)))
         return {key: value for key, value in identity.items() if value is not None}
+
+    @property
+    def _opens_branches(self) -> bool:
+        return bool(self.settings.untrained) and self.architecture not in _NO_SHUT_BRANCHES
 
     @property
     def _has_plain_picture_layers(self) -> bool:

@@ -10,7 +10,7 @@ from alignbase.errors import ModelError, listing
 
 
 def timm_recipe(name: str) -> tuple[dict[str, Any], str]:
-    """Return the network's full name and preprocessing, and the hub repository of its weights."""
+    """Return the network's full name and preprocessing, and the hub repository of its weights or else ""."""
     import timm
 
     architecture, _, tag = name.partition(".")
@@ -21,11 +21,10 @@ def timm_recipe(name: str) -> tuple[dict[str, Any], str]:
     if tag and tag not in tags:
         raise ModelError(f"timm has no weights {tag!r} for {architecture}. It has {listing(tags, 40)}.")
     config = timm.get_pretrained_cfg(name)
-    if not config.hf_hub_id or config.hf_hub_filename:
-        raise ModelError(f"timm:{name} is not on the hub in timm's own format. Give it as a `module`.")
+    repository = config.hf_hub_id if config.hf_hub_id and not config.hf_hub_filename else ""
     preprocess = timm.data.resolve_data_config(pretrained_cfg=config.to_dict())
     recipe = {"name": f"{architecture}.{config.tag}", "preprocess": preprocess}
-    return json.loads(json.dumps(recipe)), config.hf_hub_id
+    return json.loads(json.dumps(recipe)), repository
 
 
 def torchvision_recipe(name: str) -> tuple[dict[str, Any], str]:

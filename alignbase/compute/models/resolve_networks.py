@@ -28,6 +28,11 @@ def pin_library_network(
             f"`arguments` change {full_name}, so it needs `weights` of your own, or `untrained`."
         )
     elif not weights and library == TIMM:
+        if not source:
+            raise ModelError(
+                f"{full_name} is not on the hub in timm's own format. Save the state dict of "
+                f'timm.create_model("{recipe["name"]}", pretrained=True), and name that file under `weights`.'
+            )
         weights = pin(source, revision=settings.revision, known=known_revision, prefer_known=prefer_known)
     weights = weights or Checkpoint(full_name, source)
     family, file = settings.family or "vision", next(iter(weights.hashes), None)

@@ -35,10 +35,9 @@ SMALL_IN_TIMM = """
     starnet_s1 swiftformer_s swin_tiny_patch4_window7_224 swinv2_tiny_window8_256 swinv2_cr_tiny_ns_224
     tiny_vit_5m_224 tinynext_t tnt_s_legacy_patch16_224 tresnet_m twins_svt_small vgg11 visformer_tiny
     test_vit vit_tiny_r_s16_p8_224 vit_relpos_medium_patch16_rpn_224 samvit_base_patch16 vitamin_small_224
-    volo_d1_224 ese_vovnet19b_dw xception41p xcit_nano_12_p8_224
+    volo_d1_224 ese_vovnet19b_dw xception41p xcit_nano_12_p8_224 gcvit_xxtiny legacy_seresnet18
+    legacy_xception
 """.split()  # noqa: SIM905
-# timm has no weights of these on the hub, so a study gives them as a `module`.
-NOT_ON_THE_HUB = {"gcvit", "senet", "xception"}
 TWO_BLOCKS = {"beit", "cait", "deepseek_vit", "gemma4_vit", "naflexvit", "qwen3_vit", "tnt", "vitamin"}
 TWO_BLOCKS |= {"vision_transformer_relpos", "vision_transformer_sam", "xcit"}
 OTHER_ARGUMENTS = {"mobilenetv5": {"channel_multiplier": 0.25}, "vgg": {"mlp_ratio": 0.05}}
@@ -47,7 +46,7 @@ WITHOUT_GRID = {"hiera"}
 # Their feature maps are not the first output of the modules that `feature_info` names.
 OTHER_OUTPUTS = {"crossvit", "hrnet", "tnt"}
 # Their own random weights let a branch or the whole signal fade, though nothing is set to 0.
-FAINT_BRANCHES = {"csatv2", "mobilenet_v1", "tinynext"}
+FAINT_BRANCHES = {"csatv2", "mobilenet_v1", "tinynext", "xception"}
 
 SMALL_IN_TORCHVISION = """
     alexnet convnext_tiny densenet121 efficientnet_b0 googlenet inception_v3 maxvit_t mnasnet0_5
@@ -67,7 +66,7 @@ WITHOUT_EMBEDDINGS = """
 
 def timm_families():
     """Each family's small network or, for a family that is newer than the list, its first."""
-    for family in sorted(set(timm.list_modules()) - NOT_ON_THE_HUB):
+    for family in timm.list_modules():
         names = [name.partition(".")[0] for name in timm.list_models(module=family, pretrained=True)]
         if names:
             yield pytest.param(family, next((name for name in names if name in SMALL_IN_TIMM), names[0]))
@@ -119,9 +118,7 @@ def test_timm(family, name, pictures):
         found = vectors_by_layer(encoder, pictures[0])
         check_widths(network, found)
         assert family in FAINT_BRANCHES or copies(encoder, pictures[0]) == []
-        with torch.inference_mode():
-            pixels = encoder.transform(picture(pictures[0]))[None]
-            maps = network.forward_intermediates(pixels, intermediates_only=True)
+        maps = feature_maps(network, encoder.transform(picture(pictures[0]))[None])
     check_the_stem_is_named(network, maps)
     # `feature_info` also has names that are no module's, or that of a whole list.
     modules = dict(network.named_modules())
@@ -138,6 +135,13 @@ def test_timm(family, name, pictures):
     for layer, own_map in own.items():
         expected = torch.nn.functional.adaptive_avg_pool2d(own_map, 1 if pooling == "all" else 2)
         assert_close(found[layer], expected.flatten(1), tolerance=1e-3)
+
+
+@torch.inference_mode()
+def feature_maps(network, pixels):
+    if hasattr(network, "forward_intermediates"):
+        return network.forward_intermediates(pixels, intermediates_only=True)
+    return timm.models.FeatureHookNet(network, range(len(network.feature_info)), no_rewrite=True)(pixels)
 
 
 def check_the_stem_is_named(network, maps):

@@ -104,7 +104,7 @@ def _keys_for(places: Iterable[str], every: Collection[str]) -> Iterator[str]:
 def _candidates(states: Mapping[str, State], wanted: State) -> dict[str, State]:
     """Return each copy of the network in a file, by its keys and prefix, under the network's own names.
 
-    Without any, return the file's state dicts as they are, so that an error can name their weights.
+    Without any, return all of the file's state dicts, which may fill a part or be named in an error.
     """
     own_names = _unwrapped(wanted)
     found: dict[str, State] = {}
@@ -116,7 +116,15 @@ def _candidates(states: Mapping[str, State], wanted: State) -> dict[str, State]:
             }
             place = f"{key}.{prefix}".strip(".")
             found[place] = {own_names.get(name, name): values for name, values in within.items()}
-    return found or dict(states)
+    return found or {key: _into_a_part(state, own_names) for key, state in states.items()}
+
+
+def _into_a_part(state: State, own_names: Mapping[str, str]) -> State:
+    """Rename the weights of a bare backbone for the one part of the network that has their names, if any."""
+    names = _unwrapped(state)
+    if len(parts := _prefixes(own_names, names)) != 1:
+        return state
+    return {own_names.get(parts[0] + name, name): state[saved] for name, saved in names.items()}
 
 
 def _unwrapped(state: State) -> dict[str, str]:

@@ -91,6 +91,7 @@ class UserFiles:
             if _ADDS_TO_PATH.search(source) and self.add_folders(_strings(tree), file.parent):
                 waiting += found  # whose imports may lead into those folders too
                 found.clear()
+                self.outside.clear()
             waiting += self._imported(tree, file)
             waiting += self.named_by_path(_strings(tree), file.parent)
         return list(found)
@@ -106,6 +107,8 @@ class UserFiles:
         if in_roots := [file for root in self.roots for file in files_of(root, [top, *steps])]:
             return files + in_roots
         for place in _places_of(top):
+            if place.resolve().parent in self.added:  # so that the key is the same in a notebook
+                continue
             self.outside[place] = top
             if place.is_file():
                 files.append(place)

@@ -178,3 +178,12 @@ def test_weights_in_a_list_or_beside_an_epoch(read, state, body):
 def test_a_pickled_network_is_refused_with_its_remedy(code, read):
     with pytest.raises(ModelError, match=r"a pickled network is not read\. Save just the weights"):
         read(torch.nn.Linear(2, 2))
+
+
+def test_a_bare_backbone_fills_the_one_part_that_it_fits(code, read, state, body):
+    backbone = {name.removeprefix("body."): weight for name, weight in state.items() if "body" in name}
+    assert_close(read(behind("module.", backbone) | {"prototypes.weight": torch.ones(2)})["body"], body)
+    with pytest.raises(ModelError, match="Layer 'fc' depends on that"):
+        read(backbone, layers="fc")
+    with pytest.raises(ModelError, match="does not fit the network"):  # `side` and `fc` have these names too
+        read(torch.nn.Conv2d(3, 2, 1).state_dict(), layers="side")

@@ -200,6 +200,8 @@ def test_a_folder_that_another_file_adds_from_the_arguments(project, monkeypatch
     new_key, new_value = key_and_value(str(folder))
     assert new_key != key and (value, new_value) == (1, 2)
     assert str(folder) not in sys.path
+    monkeypatch.syspath_prepend(folder)
+    assert key_and_value(str(folder)) == (new_key, 2)
 
 
 def test_swapping_two_folders_on_sys_path_changes_the_key(project):

@@ -16,7 +16,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 DATA = Path(os.environ["ALIGNBASE_DATA"]).resolve() if os.environ.get("ALIGNBASE_DATA") else None
 ROOT = Path(__file__).parents[1]
 pytest_plugins = ["tests.fixtures.labs", "tests.fixtures.showing"]
-# The files of these folders share costly runs, so one worker takes them all. Any other file goes to any worker.
+# The files of these folders share costly runs, so one worker takes them all. Others go to any worker.
 GROUPS = {
     "compute/analyses/claims": "claims",
     "compute/analyses/encoding": "encoding",

@@ -12,7 +12,7 @@ from alignbase.figures.lettering import label
 from alignbase.figures.scores import INTERVAL, interval
 from alignbase.figures.sheet import Sheet, name_rows
 from alignbase.queries.records import Record, grouped
-from alignbase.queries.wording import p_value
+from alignbase.queries.wording import WHOM, p_value
 
 _LOOKS = {
     True: ("p < 0.05 after Holm's correction", style.mark(style.BLUE, "o", size=6)),
@@ -56,12 +56,22 @@ def contrasts(sheet: Sheet, data: ChartData) -> None:
         axes.set_xlabel(f"Difference in {what}, a − b")
     sheet.legend(*(name for name, _ in _LOOKS.values()), INTERVAL)
     sheet.note(
-        "The p-values are about new items and new participants, then items alone, then participants alone."
-        * tested,
+        _whom(data.rows) if tested else "",
         "Differences are without the luck of picking layers."
         * any(row["adjusted_difference"] is not None for row in data.rows),
         "Intervals are not corrected." * any(row["ci_low"] is not None for row in data.rows),
     )
+
+
+def _whom(rows: list[Record]) -> str:
+    """Say what the p-values hold for."""
+    resampled = [name for name in ("p_items", "p_participants") if any(row[name] is not None for row in rows)]
+    if len(resampled) == 1 and all(row["se"] in (row["se_items"], row["se_participants"]) for row in rows):
+        return f"The p-values are about {WHOM[resampled[0]]}."
+    note = "The p-values are about new items and new participants, then items alone, then participants alone."
+    if any(row["p"] is not None and None in (row["p_items"], row["p_participants"]) for row in rows):
+        note += " Where one has a dash, the first does not hold for new ones on every target."
+    return note
 
 
 def _p_columns(axes: Axes, rows: list[Record]) -> None:

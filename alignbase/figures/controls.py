@@ -15,6 +15,7 @@ from alignbase.figures.layers import level, level_interval
 from alignbase.figures.lettering import label
 from alignbase.figures.scores import INTERVAL, interval
 from alignbase.figures.sheet import Sheet, name_rows, starts_row
+from alignbase.measures import controlled_measure
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import signed
 
@@ -37,7 +38,7 @@ _DOTTED: dict[str, Any] = {
     options=["x", "colour"],
 )
 def controlled_layers(sheet: Sheet, data: ChartData) -> None:
-    for axes, axis, curve in controlled_panels(sheet, data, "rho", "Spearman's ρ"):
+    for axes, axis, curve in controlled_panels(sheet, data, "rho", controlled_measure(data.measure).label):
         plain = np.array([row["plain_rho"] for row in curve], dtype=float)
         if axis.has_place_for(curve):
             axes.plot(axis.places(curve), plain, label=_PLAIN, **_DOTTED)

@@ -9,7 +9,7 @@ from functools import cache
 from importlib import import_module
 
 from alignbase.errors import InputError, listing
-from alignbase.measures.measure import DECLARED, Measure
+from alignbase.measures.measure import DECLARED, Controlled, Measure
 
 
 @cache
@@ -29,6 +29,13 @@ def optional_measure(name: str) -> Measure:
     if name not in optional_measures():
         raise InputError(f"measure must be one of {listing(optional_measures(), 50)}, not {name!r}.")
     return optional_measures()[name]
+
+
+def controlled_measure(name: str) -> Controlled:
+    """Return the record behind the rows of `controlled_scores` that have this measure."""
+    controlled = declared_measures()[name].controlled
+    assert controlled is not None
+    return controlled
 
 
 def measure_label(name: str) -> str:

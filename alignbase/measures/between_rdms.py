@@ -4,7 +4,7 @@ from typing import Any
 
 from alignbase.compute import stats
 from alignbase.compute.stats.rsa import similarity
-from alignbase.measures.measure import Measure, declare
+from alignbase.measures.measure import Controlled, Measure, declare
 
 
 def _declare(name: str, label: str, description: str, between: similarity.Similarity, **more: Any) -> Measure:
@@ -32,7 +32,12 @@ PRIMARY = _declare(
     "Spearman's ρ",
     similarity.SPEARMAN,
     is_default=True,
-    controlled=lambda *arguments: stats.controlled_scores(*arguments),
+    controlled=Controlled(
+        lambda *arguments: stats.controlled_scores(*arguments),
+        "Spearman's ρ",
+        "For controlled scores we regressed the ranks of the controls' RDMs out of each layer's and the "
+        "target's, and correlated the residuals.",
+    ),
     has_own_table=True,
 )
 _declare("pearson", "Pearson's r", "Pearson's r", similarity.PEARSON)

@@ -17,6 +17,28 @@ RSA = "representational similarity analysis [@kriegeskorte2008rsa]"
 
 
 @dataclass(frozen=True)
+class Controlled:
+    """A measure's partial correlation, with some controls held constant.
+
+    Attributes
+    ----------
+    scorer : callable
+        Takes models, controls, a target and its design, and gives each model's rows of `controlled_layers`.
+    label : str
+        What an axis calls it.
+    description : str
+        A sentence on it, for Methods.
+    """
+
+    scorer: "Callable[..., list[pl.DataFrame]]"
+    label: str
+    description: str
+
+    def __call__(self, *arguments: Any) -> "list[pl.DataFrame]":
+        return self.scorer(*arguments)
+
+
+@dataclass(frozen=True)
 class Measure:
     """One way to score a layer against a target. All that differs between measures is here.
 
@@ -52,8 +74,8 @@ class Measure:
         Takes a target and its design, and gives its row of `ceilings`.
     layer_pairs : callable, optional
         Takes two models and the `options`, and gives the scores of all their layers against each other.
-    controlled : callable, optional
-        Takes models, controls, a target and its design, and gives each model's rows of `controlled_layers`.
+    controlled : Controlled, optional
+        How a target's `controls` are held constant under it.
     has_large_sample_methods : bool
     slowness : float
         Its resampling's time, over that of Spearman's.
@@ -82,7 +104,7 @@ class Measure:
     fitted_by: str = ""
     ceiling: "Callable[..., pl.DataFrame] | None" = None
     layer_pairs: "Callable[..., np.ndarray] | None" = None
-    controlled: "Callable[..., list[pl.DataFrame]] | None" = None
+    controlled: Controlled | None = None
     has_large_sample_methods: bool = False
     slowness: float = 1
     method: str = RSA

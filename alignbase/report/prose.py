@@ -69,6 +69,8 @@ def three_p(row: Record) -> str:
     over = {name: WHOM[name] for name in ("p_items", "p_participants") if row[name] is not None}
     if len(over) == 2:
         over = {"p": WHOM["p"], **over}
+    elif row["se"] == row["se_items"]:  # `p` is `p_items`, corrected over other tests
+        over = {"p": WHOM["p_items"]}
     elif row["p"] not in (row[name] for name in over):  # a contrast of a group with a single RDM
         over = {
             "p": "new items, and new participants where a target has several" * ("p_items" in over),

@@ -11,7 +11,7 @@ from alignbase.compute.engine.analysis import Case, analysis
 from alignbase.compute.engine.job import Outputs
 from alignbase.compute.sources.pairings import Pairings
 
-COMPARISON_VERSION = 7
+COMPARISON_VERSION = 8
 
 
 def _targets(pairings: Pairings) -> Iterator[Case]:

@@ -182,7 +182,7 @@ def _stored_scores(scored: dict[tuple[Any, ...], Finished], test: _Test, member:
 
 @analysis(
     "contrast",
-    version=2,
+    version=3,
     title="Contrasts",
     tables=["planned_contrasts"],
     cases=_contrasts,

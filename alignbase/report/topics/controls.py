@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from alignbase.measures import controlled_measure
+from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import grouped
 from alignbase.queries.wording import series
 from alignbase.report.prose import at_layer, model_name, percent, score, significance, target_name
@@ -54,11 +56,14 @@ def findings(run: Run) -> Iterator[str]:
 
 def methods(run: Run) -> Iterator[str]:
     rows = run.read("controlled_scores", "rho IS NOT NULL")
-    if rows or any(run.read(view, "controls IS NOT NULL") for view in ("time_peaks", "searchlight_peaks")):
+    measures = {row["measure"] for row in rows}
+    if any(run.read(view, "controls IS NOT NULL") for view in ("time_peaks", "searchlight_peaks")):
+        measures.add(PRIMARY.name)
+    if measures:
+        yield from (controlled_measure(name).description for name in sorted(measures))
         yield (
-            "For controlled scores we regressed the ranks of the controls' RDMs out of each layer's and the "
-            "target's, and correlated the residuals. A model as a control stands for all of its layers, "
-            "unless one is named, and a target for its mean RDM."
+            "A model as a control stands for all of its layers, unless one is named, and a target for its "
+            "mean RDM."
         )
         if any(row["p"] is not None for row in rows):
             yield (

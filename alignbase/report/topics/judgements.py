@@ -112,8 +112,7 @@ def _sparse(run: Run) -> Iterator[str]:
     if names := every(target_name(x) for x in sparse if x["resampled_over"] in ("items", "both")):
         yield (
             f"For {names}, with under half of the items' pairs, the bootstrap's variance was corrected for "
-            "counting single pairs' noise three times [@aronow2015]. That holds for scores and comparisons "
-            "of models; other intervals are cautious."
+            "counting single pairs' noise three times [@aronow2015]."
         )
     if any(row["p"] is not None and run.settings["models"][row["model"]]["rdms"] for row in sparse):
         yield "Where a model lacks pairs too, its p comes from the bootstrap."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from alignbase.measures import declared_measures
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import series
 from alignbase.report.prose import every, model_name, target_name
@@ -13,8 +14,9 @@ _MOST = 8
 
 def findings(run: Run) -> Iterator[str]:
     scores = grouped(run.read("robustness", "rho IS NOT NULL"), "condition", "target")
-    for target, rows in grouped(run.read("robust_conclusions"), "condition", "target").items():
-        size = rows[0]["n_variants"]
+    # Contrasts on triplets and on RDMs can differ in their number of variants.
+    conclusions = grouped(run.read("robust_conclusions"), "condition", "target", "n_variants")
+    for (condition, target, size), rows in conclusions.items():
         clauses = {
             f"{'both' if size == 2 else f'all {size}'} variants support": [
                 x for x in rows if x["holds_in_all"]
@@ -26,7 +28,7 @@ def findings(run: Run) -> Iterator[str]:
         }
         said = (f"{start} {series(map(_conclusion, own), _MOST)}" for start, own in clauses.items() if own)
         about = f"On {target_name(rows[0])}" if rows[0]["target"] else "Of the contrasts"
-        yield f"{about}, {'; '.join(said)}.{_unvaried(scores.get(target, []))}"
+        yield f"{about}, {'; '.join(said)}.{_unvaried(scores.get((condition, target), []))}"
 
 
 def _conclusion(row: Record) -> str:
@@ -45,25 +47,31 @@ def _unvaried(scores: list[Record]) -> str:
     return f" No variant changes the score of {series(same)}." if same else ""
 
 
+def _method(row: Record) -> str:
+    """Name the kind of analysis behind a row's measure, without its citation."""
+    return declared_measures()[row["measure"]].method.partition(" [@")[0]
+
+
 def methods(run: Run) -> Iterator[str]:
     if not (rows := run.read("robustness")):
         return
-    names = dict.fromkeys(row["variant"] for row in rows)
     contrasts = run.sql(
         f"FROM planned_contrasts WHERE run_id = {run.id} AND variant <> '' AND reason IS NULL"
     )
-    what = series(
-        [
-            "best layers",
-            *["comparisons"] * (len(grouped(rows, "model", "input")) > 1),
-            *["contrasts"] * bool(contrasts),
-        ]
-    )
-    yield (
-        f"For robustness, the {what} by representational similarity were computed again in {len(names)} "
-        f"variants ({'; '.join(names)}), each with its own corrections."
-    )
-    asked, scored = run.settings["robustness"], grouped(rows, "model")
+    for method in sorted(set(map(_method, rows))):
+        own = [row for row in rows if _method(row) == method]
+        names = dict.fromkeys(row["variant"] for row in own)
+        what = ["best layers"]
+        if len(grouped(own, "model", "input")) > 1:
+            what.append("comparisons")
+        if method in map(_method, contrasts):
+            what.append("contrasts")
+        yield (
+            f"For robustness, the {series(what)} by {method} were computed again in {len(names)} "
+            f"variants ({'; '.join(names)}), each with its own corrections."
+        )
+    asked = run.settings["robustness"]
+    scored = grouped(rows, "model")
     fixed = [
         x for x, own in run.settings["models"].items() if (own["rdms"] or own["columns"]) and (x,) in scored
     ]

@@ -5,13 +5,13 @@ from alignbase.schema.tables.rsa import MODEL, TARGET, interval, labels, layer
 
 table(
     "controlled_layers",
-    "Each layer's partial Spearman correlation with a target, given the target's controls",
+    "Each layer's partial correlation with a target, given the target's controls",
     job_key(),
     *labels([*MODEL, *TARGET]),
     text("controls", "The models and targets whose ranks were regressed out of both sides"),
     layer(),
-    correlation("score", "The partial Spearman correlation"),
-    correlation("plain_score", "Spearman's correlation without the controls, on the same pairs"),
+    correlation("score", "The partial Spearman correlation, or that with the choices on triplets"),
+    correlation("plain_score", "The same correlation without the controls, on the same pairs"),
     *interval("this layer's partial correlation"),
     probability("p", "One-sided bootstrap p-value, not corrected over layers"),
     probability("p_best", "On the model's best layer: the same without the luck of picking it"),

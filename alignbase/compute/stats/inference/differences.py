@@ -54,7 +54,10 @@ def _columns(differences: Estimates, main: Over, item_counts: np.ndarray) -> dic
         resolvable = resolvable_difference(1, differences.scheme.dof) * error
         columns |= test | {"ci_low": low, "ci_high": high, "resolvable": resolvable}
     if kind == "items":
-        columns["pair_share"] = pair_share(differences.main_errors, item_counts)
+        # A sparse list or a set of triplets grows with the number of its items, and not with their square.
+        is_sparse = differences.scheme.draws_pairs
+        share = np.zeros(len(differences)) if is_sparse else pair_share(differences.main_errors, item_counts)
+        columns["pair_share"] = share
     return columns
 
 

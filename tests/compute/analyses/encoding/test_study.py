@@ -225,7 +225,7 @@ def test_missing_values_and_items_are_named(plain):
 def test_encoding_needs_responses(tmp_path):
     lab = Lab.create(tmp_path)
     lab.extend("[encoding]")
-    assert "needs a target with `responses`" in lab.fails("run", "study.toml")
+    assert "[encoding] is for targets with `responses`, but 'IT' has `rdms`" in lab.fails("run", "study.toml")
 
 
 def _run_with_folds(lab, items, count, model, responses, more):

@@ -13,6 +13,8 @@ from alignbase.labelled.items import MAX_ITEMS, MIN_ITEMS
 
 ALPHA, POWER = 0.05, 0.8
 MIN_PARTICIPANTS, MAX_PARTICIPANTS = 3, 1000
+# A crowd of raters may grow beyond that, by this factor.
+CROWD_GROWTH = 10
 
 
 @cache
@@ -110,6 +112,7 @@ class Pilot:
             not resampled, or if no number of it would do.
         """
         items, people = self.n_items, self.n_participants
+        most_people = max(MAX_PARTICIPANTS, CROWD_GROWTH * people)
         has_items, has_people = self.se_items is not None, self.se_participants is not None
 
         def least(low: int, high: int, size: Callable[[int], tuple[int, int]]) -> int | None:
@@ -123,10 +126,10 @@ class Pilot:
             return max(round(items * participants / people), MIN_ITEMS), participants
 
         items_alone = least(MIN_ITEMS, MAX_ITEMS, lambda n: (n, people)) if has_items else None
-        people_alone = least(MIN_PARTICIPANTS, MAX_PARTICIPANTS, lambda n: (items, n)) if has_people else None
+        people_alone = least(MIN_PARTICIPANTS, most_people, lambda n: (items, n)) if has_people else None
         both = items_alone, people_alone
         if has_items and has_people:
-            needed = least(MIN_PARTICIPANTS, MAX_PARTICIPANTS, in_step)
+            needed = least(MIN_PARTICIPANTS, most_people, in_step)
             both = in_step(needed) if needed else (None, None)
         dof = self.dof(items, people)
         critical = special.stdtrit(dof, 1 - alpha / 2)

@@ -14,6 +14,7 @@ import xarray as xr
 from alignbase.errors import InputError, listing
 from alignbase.hashing import canonical_json
 from alignbase.labelled.items import canonical_order, item_key, positions
+from alignbase.labelled.raters import Raters, Ratings
 from alignbase.labelled.wide import allocate, each_row, release, row_blocks, spill_folder, take_rows
 
 Stack = Literal["layer", "participant"]
@@ -59,6 +60,8 @@ class Embeddings:
     arrays : tuple of xarray.DataArray
         One for each name, with its coordinates.
     """
+
+    raters = None
 
     def __init__(
         self,
@@ -137,6 +140,8 @@ class RDMs:
         Float64, with pairs in SciPy's condensed order. NaN marks a missing pair.
     axis : {"layer", "participant"}
         What `names` are.
+    ratings : Ratings, optional
+        What one RDM of means was averaged from, where people rated different pairs.
 
     Attributes
     ----------
@@ -145,8 +150,14 @@ class RDMs:
     """
 
     def __init__(
-        self, items: Sequence[str], names: Sequence[str], values: np.ndarray, axis: Stack = "layer"
+        self,
+        items: Sequence[str],
+        names: Sequence[str],
+        values: np.ndarray,
+        axis: Stack = "layer",
+        ratings: Ratings | None = None,
     ) -> None:
+        self.ratings = ratings
         self.items, self.names, self.axis, self.dims = tuple(items), tuple(names), axis, (axis, "pair")
         self.array = xr.DataArray(values, {axis: np.array(self.names, dtype=object)}, self.dims)
         self.values: np.ndarray = self.array.to_numpy()
@@ -169,22 +180,31 @@ class RDMs:
                 new[:, start : start + len(places)] = old[:, places]
                 start += len(places)
             release(values)
-        return RDMs([self.items[row] for row in rows], self.names, values, self.axis)
+        ratings = self.ratings
+        if ratings:
+            place = np.full(size, -1)
+            place[rows] = np.arange(len(rows))
+            ratings = ratings.moved(place)
+        return RDMs([self.items[row] for row in rows], self.names, values, self.axis, ratings)
+
+    @property
+    def raters(self) -> Raters | None:
+        return self.ratings.raters if self.ratings else None
 
     def sparse_degrees(self) -> np.ndarray | None:
-        """Count the pairs of each item that every RDM has, if they `are_sparse`. Shape (n_items,)."""
+        """Count the pairs of each item that every RDM has, if they `are_sparse` or have `ratings`."""
         is_rated = np.ones(self.values.shape[1], dtype=bool)
         for row in each_row(self.values):
             is_rated &= ~np.isnan(row)
-        if is_rated.all():
+        if is_rated.all() and not self.ratings:
             return None
         is_paired = np.zeros((len(self.items),) * 2, dtype=bool)
         is_paired[~np.tri(len(self.items), dtype=bool)] = is_rated
         degrees = is_paired.sum(axis=0) + is_paired.sum(axis=1)
-        return degrees if are_sparse(degrees) else None
+        return degrees if self.ratings or are_sparse(degrees) else None
 
     def with_values(self, values: np.ndarray, names: Sequence[str] | None = None) -> "RDMs":
-        return RDMs(self.items, names or self.names, values, self.axis)
+        return RDMs(self.items, names or self.names, values, self.axis, self.ratings)
 
     def square(self, index: int = 0) -> np.ndarray:
         """Return one RDM as a symmetric matrix of shape (n_items, n_items)."""
@@ -219,6 +239,7 @@ class RDMMovies:
     """
 
     axis, dims = "participant", ("participant", "time", "pair")
+    raters = None
 
     def __init__(
         self, items: Sequence[str], names: Sequence[str], times: np.ndarray, values: np.ndarray

@@ -1,12 +1,13 @@
 """People's choices among three items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from alignbase.labelled.items import positions
+from alignbase.labelled.raters import Raters
 
 TripletTask = Literal["reference", "odd-one-out"]
 
@@ -23,11 +24,14 @@ class Triplets:
         Positions in `items`. The first two were judged the more alike, and the third was left over.
     task : {"reference", "odd-one-out"}
         With "reference", the first item was given and one of two others chosen as more like it.
+    raters : Raters, optional
+        Who made each choice, if that is known and there are several.
     """
 
     items: tuple[str, ...]
     members: np.ndarray
     task: TripletTask
+    raters: Raters | None = None
     names: ClassVar[tuple[str, ...]] = ("all",)  # all participants' choices are taken together
 
     @property
@@ -38,14 +42,19 @@ class Triplets:
         """Count the choices that each item is in, shape (n_items,)."""
         return np.bincount(self.members.ravel(), minlength=len(self.items))
 
+    def keep(self, rows: np.ndarray) -> "Triplets":
+        """Return some choices, given by a mask or by positions, with their raters."""
+        return replace(self, members=self.members[rows], raters=self.raters and self.raters.of_rows(rows))
+
     def select(self, items: Sequence[str]) -> "Triplets":
         """Return the choices among the given items, in an order that does not depend on the file's."""
         place = np.full(len(self.items), -1, dtype=np.int32)
         place[positions(self.items, items)] = np.arange(len(items))
-        members = place[self.members]
-        members = members[(members >= 0).all(axis=1)]
+        moved = Triplets(tuple(items), place[self.members], self.task, self.raters)
+        moved = moved.keep((moved.members >= 0).all(axis=1))
         if self.task == "odd-one-out":
-            members[:, :2].sort(axis=1)
-        shape = (len(items),) * 3
-        rows = np.unravel_index(np.sort(np.ravel_multi_index(tuple(members.T), shape)), shape)
-        return Triplets(tuple(items), np.stack(rows, axis=1, dtype=np.int32), self.task)
+            moved.members[:, :2].sort(axis=1)
+        codes = np.ravel_multi_index(tuple(moved.members.T), (len(items),) * 3)
+        if moved.raters:
+            codes = codes * len(moved.raters.names) + moved.raters.positions
+        return moved.keep(codes.argsort())

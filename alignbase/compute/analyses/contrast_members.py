@@ -113,15 +113,14 @@ def _participants(targets: Sequence[Target], paired: bool | None) -> list[list[H
     """
     groups: list[list[Hashable]] = []
     for place, target in enumerate(targets):
-        alike = [other for other in targets if {*other.participants} & {*target.participants}]
+        alike = [other for other in targets if {*other.people} & {*target.people}]
         ignored = {part for other in alike for label in other.labels.values() for part in name_parts(label)}
         labels: list[Hashable] = [
-            (None if paired or word in ignored else word, *rest)
-            for word, *rest in identities(target.participants)
+            (None if paired or word in ignored else word, *rest) for word, *rest in identities(target.people)
         ]
         is_apart = paired is False or len(set(labels)) < len(labels)
         groups.append([(place, number) for number in range(len(labels))] if is_apart else labels)
     if paired and not set.intersection(*map(set, groups)):
-        examples = listing((target.participants[0] for target in targets), 4)
+        examples = listing((target.people[0] for target in targets), 4)
         raise InputError(f"the participants cannot be paired by their names, such as {examples}")
     return groups

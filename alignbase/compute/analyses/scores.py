@@ -43,7 +43,9 @@ def _needs(study: StudySpec) -> Iterator[Need]:
         yield measure_need(f"The measure {name}", declared_measures()[name])
     if study.inference.resample == "participants":
         yield Need(
-            'resample = "participants"', "several participants", lambda target: target.n_participants > 1
+            'resample = "participants"',
+            "several participants",
+            lambda target: target.n_participants > 1 or target.has_raters,
         )
 
 

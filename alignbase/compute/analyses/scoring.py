@@ -23,7 +23,7 @@ from alignbase.labelled.wide import SPILLED_BYTES
 from alignbase.measures import declared_measures
 from alignbase.measures.measure import Measure
 
-SCORE_VERSION = 7
+SCORE_VERSION = 8
 # The analyses that fit what some measure scores.
 FITS = tuple({measure.fitted_by for measure in declared_measures().values() if measure.fitted_by})
 

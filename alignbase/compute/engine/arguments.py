@@ -48,6 +48,7 @@ class StoredArrays(Argument):
     `parts` are Parquet files. `hashes` has each RDM's hash, which is the same whatever file it was read from.
     With `standardize`, embeddings are z-scored over all of their items before they are cut. With
     `average`, each item's trials become their mean. RDMs are `is_complete` if none lacks a pair.
+    `raters` are those whose judgements are pooled in them.
     """
 
     type: ArrayType
@@ -61,6 +62,7 @@ class StoredArrays(Argument):
     standardize: bool = False
     average: bool = False
     is_complete: bool = False
+    raters: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         stack = f"{len(self.names):,} {self.axis}{'s' * (len(self.names) > 1)}"

@@ -1,6 +1,7 @@
 """Building each target's design, once, and handing it to jobs."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from alignbase.compute.engine.job import NOT_HERE, Input
 from alignbase.compute.engine.store import Store
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.source import Source
-from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.design import Design, Observations
 from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Resampling
 from alignbase.hashing import hash_value
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import LARGE_FROM, MAX_ITEMS
+from alignbase.labelled.raters import Raters
 
 # The forms that can lack pairs of items.
 _OF_PAIRS: tuple[Form, ...] = ("rdms", "movies", "triplets")
@@ -50,11 +52,19 @@ class _StoredObservations:
     def names(self) -> tuple[str, ...]:
         return self.source.stored.names
 
+    @property
+    def raters(self) -> Raters | None:
+        return self._loaded and self._loaded.raters
+
     def sparse_degrees(self) -> np.ndarray | None:
+        return self._loaded and self._loaded.sparse_degrees()
+
+    @cached_property
+    def _loaded(self) -> Observations | None:
         stored = self.source.request(next(filter(self.source.offers, _OF_PAIRS))).resolve()
         if stored is None or stored.is_complete or stored.parts[0].sha256 == NOT_HERE:
             return None
-        return stored.load(self.store).sparse_degrees()
+        return stored.load(self.store)
 
 
 @dataclass(frozen=True, eq=False)

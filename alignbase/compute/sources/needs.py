@@ -16,6 +16,7 @@ class TargetOutline:
     spec: TargetSpec
     forms: Collection[Form]
     n_participants: int
+    has_raters: bool = False
 
     @property
     def has_time(self) -> bool:

@@ -26,7 +26,7 @@ from alignbase.ingest.tables.pair_lists import PairRatings, read_pair_lists
 from alignbase.ingest.tables.text_tables import read_labels
 from alignbase.labelled.wide import take_rows
 
-_VERSION = 6
+_VERSION = 7
 
 
 def listed_items(
@@ -142,6 +142,7 @@ def _rated_pairs(job: Job, ratings: PairRatings) -> Written:
     if averaged := not ratings.is_shared:
         ratings = ratings if pooling in (None, "raw") else ratings.z_scored()
         rdms = ratings.mean_rdm()
+        outputs |= {"raters": pl.DataFrame({"name": ratings.names}), "numbered_ratings": ratings.numbered()}
     else:
         rdms = ready_to_pool(str(ratings.path), ratings.rdms(), pooling, job.parameters["allow_identical"])
     facts = pl.DataFrame({"n_self_pairs": [ratings.n_self_pairs], "averaged": averaged})

@@ -9,7 +9,7 @@ import polars as pl
 from alignbase.compute.engine.job import Finished
 from alignbase.compute.engine.task import Task
 from alignbase.compute.sources.context import RunContext
-from alignbase.compute.sources.judgements import read_triplet_target
+from alignbase.compute.sources.judgements import StoredRatings, read_triplet_target, resampled_raters
 from alignbase.compute.sources.readers import read_files, reading_jobs, without_excluded
 from alignbase.compute.sources.responses import output_of, read_response_files, response_jobs
 from alignbase.compute.sources.source import Source, Transformed
@@ -28,7 +28,7 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
     """Yield the target, or each of its regions. A dry run that has not read them yet gets none."""
     if spec.triplets:
         if choices := read_triplet_target(context, spec, _labels(spec)):
-            people = choices.n_participants
+            people = len(choices.raters or choices.names)
             context.rows.add(
                 "targets", **_labels(spec), kind="triplets", n_participants=people, **selection(spec)
             )
@@ -41,11 +41,17 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
     finished = without_excluded(context, spec, finished)
     if spec.rdms:
         stored = register(context, _labels(spec), RDMs, finished)
+        if "raters" in finished[0].outputs:
+            stored = StoredRatings.of(context, stored, finished[0])
         if spec.allow_identical and len(stored.names) == 1 and not spec.exclude_participants:
             raise InputError(f"Target {spec.name!r} has one RDM, so `allow_identical` has no effect on it.")
         check_people(f"Target {spec.name!r}", stored.names)
         context.say(f"  {_title(spec)}: {stored}{_listed(context, finished[0])}")
-        described = {"n_participants": len(stored.names), "detail": spec.made_with, **selection(spec)}
+        described = {
+            "n_participants": len(stored.raters or stored.names),
+            "detail": spec.made_with,
+            **selection(spec),
+        }
         context.rows.add("targets", **_labels(spec), kind="rdms", **described)
         yield spec, Source(_labels(spec), stored)
         return
@@ -99,7 +105,8 @@ def _listed(context: RunContext, read: Finished) -> str:
     n_unanswered = context.scheduler.read(read, "left_out").item()
     parts = [f"{rows['pair'].n_unique():,} pairs from {rows['count'].sum():,} ratings"]
     if is_averaged:
-        parts.append(f"averaged over {rows['participant'].n_unique():,} people who rated different pairs")
+        n_raters = rows["participant"].n_unique()
+        parts.append(f"averaged over {n_raters:,} raters of different pairs{resampled_raters(context)}")
     if n_self:
         parts.append(f"without {n_self:,} of an item with itself")
     if n_unanswered:

@@ -62,6 +62,11 @@ class Target:
     def participants(self) -> tuple[str, ...]:
         return self.source.stored.names
 
+    @property
+    def people(self) -> tuple[str, ...]:
+        """Those whom the design draws: the raters of pooled judgements, or else the `participants`."""
+        return (self.source.stored.raters and self.design.raters) or self.participants
+
 
 @dataclass(frozen=True)
 class _Match:
@@ -125,7 +130,7 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
 
 def _outline(context: RunContext, spec: TargetSpec, source: Source | None) -> TargetOutline:
     if source:
-        return TargetOutline(spec, source.forms, len(source.stored.names))
+        return TargetOutline(spec, source.forms, len(source.stored.names), bool(source.stored.raters))
     assert spec.model is not None
     forms: set[Form] = {"rdms"} if context.spec.models[spec.model].rdms else {"rdms", "embeddings"}
     return TargetOutline(spec, forms, n_participants=1)

@@ -81,6 +81,19 @@ class PairRatings:
         """Average each pair over those who rated it."""
         return self._filled(["mean"], _means(self.rows, "pair").with_columns(participant=pl.lit("mean")))
 
+    def numbered(self) -> pl.DataFrame:
+        """Give each rating's `rater` by their place in `names`, its `first` and `second` item, and its `value`."""
+        size = len(self.items)
+        starts = pair_places(np.arange(size - 1), np.arange(1, size), size)
+        pair = self.rows["pair"].to_numpy()
+        first = np.searchsorted(starts, pair, side="right") - 1
+        return self.rows.select(
+            rater=pl.col("participant").cast(pl.Enum(self.names)).to_physical().cast(pl.Int32),
+            first=first,
+            second=first + 1 + pair - starts[first],
+            value="value",
+        ).sort("rater", "first", "second")
+
     def _filled(self, names: Sequence[str], rows: pl.DataFrame) -> RDMs:
         shape = len(names), math.comb(len(self.items), 2)
         check_size(self.path, 8 * math.prod(shape), MAX_ARRAY_BYTES)

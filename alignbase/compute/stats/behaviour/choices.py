@@ -1,15 +1,16 @@
 """Bootstrap draws of a statistic that is a sum over people's choices among three items.
 
 Choices that have an item in common are not independent. So the variance is that of the influence values' sums
-by item, less what those sums count repeatedly.
+by item, less what those sums count repeatedly. Where the raters are known, they are drawn too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.rater_sums import RaterInfluence, RaterSums
 from alignbase.compute.stats.inference.scheme import Draws
 from alignbase.compute.stats.numerics.loops import ordered_matmul
 from alignbase.labelled.arrays import pair_places
@@ -22,10 +23,11 @@ PAIR_BUCKETS = 4096
 
 @dataclass(frozen=True, eq=False)
 class SummedInfluence:
-    """The choices' influence values, summed by item, (n_items,), and by bucket of pairs, (PAIR_BUCKETS,)."""
+    """The choices' influence values, summed by item, by bucket of pairs, and by rater if those are drawn."""
 
     by_item: np.ndarray
     by_pair: np.ndarray
+    of_raters: RaterInfluence | None
 
 
 class Choices:
@@ -54,6 +56,9 @@ class Choices:
         slots = stream.integers(2 * PAIR_BUCKETS, size=pool_size * (pool_size - 1) // 2, dtype=np.uint16)
         self._slots = slots[_pairs(design.items.places[self._members], pool_size)]
         self._multipliers = stream.standard_normal((design.n_draws, PAIR_BUCKETS))
+        self._raters = None
+        if target.raters and design.n_draws and design.scheme.over != "items":
+            self._raters = RaterSums(self._members, target.raters.positions, design)
 
     def summed(self, influence: np.ndarray) -> SummedInfluence:
         """Sum values of shape (n_choices,) over the choices of each item, and of each pair."""
@@ -62,7 +67,9 @@ class Choices:
         plus, minus = np.split(np.asarray(by_slot), 2)
         # An item pulls the mean toward its own choices, which shrinks its sum.
         shrinkage = np.sqrt(np.maximum(1 - self._degrees / len(influence), 1 / len(influence)))
-        return SummedInfluence(by_item / shrinkage, plus - minus)
+        return SummedInfluence(
+            by_item / shrinkage, plus - minus, self._raters and self._raters.summed(influence)
+        )
 
     def draws(self, values: np.ndarray, influence: Mapping[int, SummedInfluence]) -> Draws:
         """Draw the layers' values, shape (n_layers,). Those that `influence` lacks stay NaN.
@@ -73,12 +80,22 @@ class Choices:
         """
         draws = {name: np.tile(values, (self.design.n_draws, 1)) for name in self.design.scheme.drawn}
         if self.design.n_draws and influence:
-            by_item = np.column_stack([layer.by_item for layer in influence.values()])
-            by_pair = np.column_stack([layer.by_pair for layer in influence.values()])
-            extra_counts = self.design.item_counts.astype(np.float64) - 1
-            draws["items"][:, list(influence)] += ordered_matmul(by_item, extra_counts)
-            draws["pairs"][:, list(influence)] += np.sqrt(1 / 3) * ordered_matmul(by_pair, self._multipliers)
+            errors = self._errors(list(influence.values()))
+            for name, drawn in draws.items():
+                drawn[:, list(influence)] += errors[name]
         return draws
+
+    def _errors(self, influence: Sequence[SummedInfluence]) -> Draws:
+        by_item = np.column_stack([layer.by_item for layer in influence])
+        by_pair = np.column_stack([layer.by_pair for layer in influence])
+        errors: Draws = {
+            "items": ordered_matmul(by_item, self.design.item_counts.astype(np.float64) - 1),
+            "pairs": np.sqrt(1 / 3) * ordered_matmul(by_pair, self._multipliers),
+        }
+        if self._raters:
+            errors |= self._raters.errors([layer.of_raters for layer in influence if layer.of_raters])
+            errors["both"] = errors["items"] + errors["participants"]
+        return errors
 
 
 def _pairs(members: np.ndarray, n_items: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from alignbase.compute.stats.inference.scheme import BootstrapScheme, effective_
 from alignbase.compute.stats.inference.units import Units, paired_units
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.items import shared_keys
+from alignbase.labelled.raters import Raters
 
 HELD_OUT_SPLITS = 32
 # The chance that a Poisson variable with a mean of 1 is at most 0, 1, 2 and so on.
@@ -31,6 +32,10 @@ class Observations(Protocol):
     def names(self) -> Sequence[str]:
         """The participants."""
 
+    @property
+    def raters(self) -> Raters | None:
+        """Those whose judgements are pooled, who then take the participants' place."""
+
     def sparse_degrees(self) -> np.ndarray | None:
         """Count the pairs or triplets that each item is in, if the target has few of all that there are."""
 
@@ -45,7 +50,7 @@ class Design:
         The numbers of permutations and draws, and their seed.
     items, participants : Units
         What the bootstrap draws.
-    sparse_dof : int
+    sparse_dof, rater_dof : int
         As in `BootstrapScheme`.
     n_independent : int, optional
         How many of the `items` count toward the degrees of freedom. By default all do.
@@ -53,6 +58,8 @@ class Design:
         Which items are held out together, where the target's responses are predicted.
     labels : tuple of str
         The labels of the `items`, by which two targets' are paired.
+    raters : tuple of str
+        The names of the `participants`, if they are raters whose judgements are pooled.
     """
 
     resampling: Resampling
@@ -62,6 +69,8 @@ class Design:
     n_independent: int | None = None
     folds: Folds | None = field(default=None, compare=False, repr=False)
     labels: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    rater_dof: int = 0
+    raters: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(cls, target: Observations, resampling: Resampling, folds: Folds | None = None) -> "Design":
@@ -81,18 +90,21 @@ class Design:
         Design
         """
         degrees = target.sparse_degrees()
+        raters = target.raters
         return cls(
             resampling,
             items=Units(len(target.items)),
-            participants=Units(len(target.names)),
+            participants=Units(len((raters or target).names)),
             sparse_dof=0 if degrees is None else effective_dof(degrees),
             folds=folds,
             labels=tuple(target.items),
+            rater_dof=effective_dof(raters.counts) if raters else 0,
+            raters=raters.names if raters else (),
         )
 
     def for_vectors(self) -> "Design":
         """Return the design for scores of the items' vectors, which lack no pair even if the RDMs do."""
-        return replace(self, sparse_dof=0)
+        return replace(self, sparse_dof=0, rater_dof=0)
 
     def for_held_out(self) -> "Design":
         """Return the design for held-out scores, whose units are the groups of items that the folds test."""
@@ -129,12 +141,14 @@ class Design:
             n_participants=self.participants.size,
             n_draws=self.n_draws,
             sparse_dof=self.sparse_dof,
+            rater_dof=self.rater_dof,
         )
 
     def to_json(self) -> str:
         """Write down all that the draws depend on."""
         fields = asdict(replace(self, folds=None, labels=()))
-        return json.dumps({name: value for name, value in fields.items() if name not in ("folds", "labels")})
+        unwritten = ("folds", "labels", "raters")
+        return json.dumps({name: value for name, value in fields.items() if name not in unwritten})
 
     @classmethod
     def from_json(cls, text: str) -> "Design":
@@ -189,6 +203,17 @@ class Design:
             u, v = self.stream(f"pairs {draw}").random((2, self.items.pool_size))
             weights[:, column] = np.searchsorted(_POISSON_CDF, (u[lower] + v[higher]) % 1)
         return weights
+
+    def bucket_weights(self, purpose: str, count: int) -> np.ndarray:
+        """Give sums of many small units a standard normal weight in each draw, shape (n_draws, count)."""
+        if (purpose, count) not in self._bucket_weights:
+            weights = self.stream(f"buckets of {purpose}").standard_normal((self.n_draws, count))
+            self._bucket_weights[purpose, count] = weights
+        return self._bucket_weights[purpose, count]
+
+    @cached_property
+    def _bucket_weights(self) -> dict[tuple[str, int], np.ndarray]:
+        return {}
 
     # Permutations
 

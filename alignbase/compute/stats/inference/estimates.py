@@ -17,6 +17,41 @@ SMALLEST_P = 1e-16
 NO_ERROR = 1e-12
 # Resampling items counts a pair's noise three times. The excess is twice the variance of drawing pairs.
 _EXCESS_SCALE = np.sqrt(2)
+# They give a p to 8 digits.
+_BISECTIONS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class _Student:
+    """The two-sided t test for a variance of which a `share` has `few` degrees of freedom, and the rest `many`.
+
+    The squared critical values are averaged by those shares (Banerjee 1961). Unlike Welch's degrees of
+    freedom, that holds its level with three participants.
+    """
+
+    few: int
+    many: int
+    share: np.ndarray | float
+
+    def critical(self, alpha: np.ndarray | float) -> np.ndarray:
+        if self.few == self.many:
+            return special.stdtrit(self.few, 1 - alpha / 2)
+        of_few = special.stdtrit(self.few, alpha / 2)
+        of_many = special.stdtrit(self.many, alpha / 2)
+        return np.sqrt(self.share * of_few**2 + (1 - self.share) * of_many**2)
+
+    def p(self, t: np.ndarray) -> np.ndarray:
+        high = 2 * special.stdtr(self.few, -t)
+        if self.few == self.many:
+            return high
+        low = np.maximum(2 * special.stdtr(self.many, -t), SMALLEST_P)
+        high = np.maximum(high, SMALLEST_P)
+        for _ in range(_BISECTIONS):
+            middle = np.sqrt(low * high)
+            is_significant = self.critical(middle) < t
+            low = np.where(is_significant, low, middle)
+            high = np.where(is_significant, middle, high)
+        return high
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,18 +144,27 @@ class Estimates:
 
     def standard_error(self) -> np.ndarray:
         """Return the bootstrap standard errors, shape (n_values,)."""
-        variances = np.square(self.errors).sum(axis=-1) / (self.scheme.n_draws - 1)
-        return np.maximum(np.sqrt(self.scheme.variance(variances)), NO_ERROR)
+        return np.maximum(np.sqrt(self.scheme.variance(self._variances())), NO_ERROR)
+
+    def _variances(self) -> np.ndarray:
+        return np.square(self.errors).sum(axis=-1) / (self.scheme.n_draws - 1)
+
+    def _student(self) -> "_Student":
+        scheme = self.scheme
+        if not scheme.draws_cells:
+            return _Student(scheme.dof, scheme.dof, 1)
+        item_dof = replace(scheme, over="items").dof
+        return _Student(scheme.dof, item_dof, scheme.participant_share(self._variances()))
 
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the lower and upper ends of the 95% t intervals, each of shape (n_values,)."""
-        margin = special.stdtrit(self.scheme.dof, 1 - ALPHA / 2) * self.standard_error()
+        margin = self._student().critical(ALPHA) * self.standard_error()
         return self.values - margin, self.values + margin
 
     def p(self) -> np.ndarray:
         """Return the two-sided p of Student's t for a true value of 0, shape (n_values,)."""
         t = np.abs(self.values) / self.standard_error()
-        return np.clip(2 * special.stdtr(self.scheme.dof, -t), SMALLEST_P, 1)
+        return np.clip(self._student().p(t), SMALLEST_P, 1)
 
     def p_above(self) -> np.ndarray:
         """Return the one-sided p for a true value above 0, shape (n_values,)."""

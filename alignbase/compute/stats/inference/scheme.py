@@ -8,8 +8,9 @@ import numpy as np
 
 from alignbase.compute.stats.inference.resampling import Over
 
-# A set of draws is named for what it resamples. "pairs" gives each rated pair a random weight.
-Drawn = Literal["pairs", "items", "participants", "both"]
+# A set of draws is named for what it resamples. "pairs" gives each rated pair a random weight, and
+# "cells" gives one to each participant's judgements of each item.
+Drawn = Literal["pairs", "cells", "items", "participants", "both"]
 # For each set, the values in every draw, with the draws along the first axis.
 Draws = dict[Drawn, np.ndarray]
 
@@ -28,6 +29,8 @@ class BootstrapScheme:
         The number of bootstrap draws.
     sparse_dof : int
         0, unless the target is a sparse RDM or triplets. It is then its items' `effective_dof`.
+    rater_dof : int
+        0, unless the participants are raters whose judgements are pooled. It is then their `effective_dof`.
     """
 
     over: Over
@@ -35,6 +38,7 @@ class BootstrapScheme:
     n_participants: int
     n_draws: int
     sparse_dof: int = 0
+    rater_dof: int = 0
 
     @classmethod
     def joint(cls, schemes: Sequence["BootstrapScheme"]) -> "BootstrapScheme":
@@ -46,6 +50,7 @@ class BootstrapScheme:
             n_participants=min((scheme.n_participants for scheme in groups), default=1),
             n_draws=schemes[0].n_draws,
             sparse_dof=min((scheme.sparse_dof for scheme in schemes if scheme.sparse_dof), default=0),
+            rater_dof=min((scheme.rater_dof for scheme in schemes if scheme.rater_dof), default=0),
         )
 
     @property
@@ -59,8 +64,15 @@ class BootstrapScheme:
         return bool(self.sparse_dof) and self.over != "participants"
 
     @property
+    def draws_cells(self) -> bool:
+        """Whether cells are drawn too, to measure what the draws of items and of participants both hold."""
+        return self.draws_pairs and self.over == "both"
+
+    @property
     def drawn(self) -> tuple[Drawn, ...]:
         """The sets of draws that `variance` takes. The last is the one over `over`."""
+        if self.draws_cells:
+            return ("pairs", "cells", *self.kinds)
         return ("pairs", *self.kinds) if self.draws_pairs else self.kinds
 
     @property
@@ -70,7 +82,9 @@ class BootstrapScheme:
         if self.over != "participants":
             sizes.append(min(self.sparse_dof + 1, self.n_items) if self.sparse_dof else self.n_items)
         if self.over != "items":
-            sizes.append(self.n_participants)
+            sizes.append(
+                min(self.rater_dof + 1, self.n_participants) if self.rater_dof else self.n_participants
+            )
         return min(sizes) - 1
 
     def variance(self, raw: np.ndarray) -> np.ndarray:
@@ -91,13 +105,18 @@ class BootstrapScheme:
         """
         over = dict(zip(self.drawn, raw, strict=True))
         item_factor = self.n_items / (self.n_items - 1)
-        participant_factor = self.n_participants / max(self.n_participants - 1, 1)
+        participant_factor = self._participant_factor
         of_participants = participant_factor * over.get("participants", 0)
         if self.draws_pairs:
             # Noise in single pairs is counted three times, and among few pairs it is most of the variance.
             # The excess is itself uncertain, so a tenth of it stays. Centring costs up to three items.
             without_excess = np.maximum(over["items"] - 0.9 * over["pairs"], 0.4 * over["items"])
-            return (1 + 3 / self.sparse_dof) * without_excess + of_participants
+            of_items = (1 + 3 / self.sparse_dof) * without_excess
+            if not self.draws_cells:
+                return of_items
+            # Both variances hold that of the cells, whose draws also count single judgements three times.
+            in_both = np.maximum(over["cells"] - over["pairs"], over["cells"] / 3)
+            return np.maximum(of_items + of_participants - in_both, np.maximum(of_items, of_participants))
         if self.over == "participants":
             return of_participants
         of_items = item_factor * over["items"]
@@ -108,14 +127,23 @@ class BootstrapScheme:
         corrected = of_items + of_participants - item_factor * participant_factor * interaction
         return np.minimum(np.maximum(corrected, np.maximum(of_items, of_participants)), over["both"])
 
+    def participant_share(self, raw: np.ndarray) -> np.ndarray:
+        """Return how much of `variance` was estimated from the participants, from 0 to 1."""
+        of_participants = self._participant_factor * raw[self.drawn.index("participants")]
+        return of_participants / np.maximum(self.variance(raw), np.finfo(float).tiny)
+
+    @property
+    def _participant_factor(self) -> float:
+        return self.n_participants / max(self.n_participants - 1, 1)
+
 
 def effective_dof(degrees: np.ndarray) -> int:
-    """Compute Satterthwaite's degrees of freedom for a variance over items that count unequally.
+    """Compute Satterthwaite's degrees of freedom for a variance over units that count unequally.
 
     Parameters
     ----------
     degrees : ndarray, shape (n_items,)
-        The number of pairs or triplets that each item is in.
+        The number of pairs or triplets that each item is in, or that each rater judged.
 
     Returns
     -------

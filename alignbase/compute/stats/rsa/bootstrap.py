@@ -17,10 +17,12 @@ from alignbase.compute.stats.numerics.parallel import (
     no_progress,
 )
 from alignbase.compute.stats.rsa.pairs import PairIndex
+from alignbase.compute.stats.rsa.raters import RatedPairs, with_rater_errors
 from alignbase.compute.stats.rsa.similarity import SPEARMAN, Similarity
 from alignbase.compute.stats.rsa.standardising import FixedPoint, SortedRDMs, similarities, standardise
 from alignbase.compute.stats.rsa.weighted import weighted_scores
 from alignbase.labelled.distances import degenerate_reason
+from alignbase.labelled.raters import Ratings
 
 ATTENUATION_DRAWS = 32
 # The score against the participants' mean RDM, or the mean of their own scores.
@@ -51,6 +53,8 @@ class GroupScorer:
         The participants' RDMs.
     pools : bool
         Whether a group's score is against its mean RDM, or is the mean of its participants' scores.
+    ratings : Ratings, optional
+        What `people`, which is then one RDM, is the mean of.
     """
 
     similarity: Similarity
@@ -58,6 +62,7 @@ class GroupScorer:
     layers: np.ndarray
     people: np.ndarray
     pools: bool = True
+    ratings: Ratings | None = None
 
     @property
     def is_pooled(self) -> bool:
@@ -121,6 +126,8 @@ class GroupScorer:
         GroupDraws
             For each set in `design.scheme.drawn`. Pooled scores are corrected for their `attenuation`.
         """
+        if self.ratings and design.participants.size > 1:
+            return self._bootstrap_of_raters(design, advance)
         scheme = design.scheme
         people = design.participant_counts
         found: _Outputs = {}
@@ -142,11 +149,29 @@ class GroupScorer:
             shrinkage = attenuation(self.similarity, self.people, people)
             for kind in set(scheme.kinds) - {"items"}:
                 found["pooled", kind] /= shrinkage
+        if scheme.draws_cells:
+            rated = RatedPairs(self.similarity, self.pair_index, self.people, None, design)
+            found["pooled", "cells"] = self.group_score + rated.score_errors(self.layers)["cells"]
+            if with_mean:
+                errors = rated.mean_score_errors(self.layers, self.people)
+                found["mean", "cells"] = row_means(self.by_participant) + errors["cells"]
         group: _Summary = "pooled" if self.is_pooled else "mean"
         return GroupDraws(
             group={name: found[group, name] for name in scheme.drawn},
             participant_mean={name: found["mean", name] for name in scheme.drawn if with_mean},
         )
+
+    def _bootstrap_of_raters(self, design: Design, advance: Advance) -> GroupDraws:
+        """Draw the raters to first order, so that the time goes with the ratings and not with the raters."""
+        draws: Draws = {}
+        if design.scheme.over == "participants":
+            advance(1)
+        else:
+            draws = self.bootstrap(design.for_one_participant(), advance).group
+        if design.scheme.over != "items":
+            rated = RatedPairs(self.similarity, self.pair_index, self.people, self.ratings, design)
+            draws = with_rater_errors(self.group_score, draws, rated.score_errors(self.layers))
+        return GroupDraws(draws, draws)
 
     @cached_property
     def _targets(self) -> np.ndarray:

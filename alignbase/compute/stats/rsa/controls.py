@@ -23,6 +23,7 @@ from alignbase.compute.stats.rsa.similarity import SPEARMAN
 from alignbase.compute.stats.rsa.standardising import similarities
 from alignbase.compute.stats.rsa.unscorable import shared_reason, target_reason
 from alignbase.labelled.arrays import RDMs, require_same_items
+from alignbase.labelled.raters import Ratings
 
 
 def predictors(rdms: RDMs) -> np.ndarray:
@@ -92,7 +93,7 @@ def controlled_scores(
         ]
         pair_index = PairIndex.condensed(len(target.items)).select(shared)
         found = _given_controls(
-            layers, reasons, held[:, shared], people.values[:, shared], pair_index, design
+            layers, reasons, held[:, shared], people.values[:, shared], people.ratings, pair_index, design
         )
         sizes = (len(vectors[number].names) for number in numbers)
         for number, rows in zip(numbers, consecutive(sizes), strict=True):
@@ -124,6 +125,7 @@ def _given_controls(
     reasons: list[str | None],
     controls: np.ndarray,
     people: np.ndarray,
+    ratings: Ratings | None,
     pair_index: PairIndex,
     design: Design,
 ) -> _Partials:
@@ -149,8 +151,8 @@ def _given_controls(
         found.reasons[rows[position]] = f"the controls explain all of the order of the {whose}'s RDM"
     if design.n_draws:
         found.curvature[rows] = curvature(mean, layers[rows], controls)
-        scorer = GroupScorer(SPEARMAN, pair_index, rdms, np.ascontiguousarray(people))
-        with_controls = correlations_in_draws(rdms, controls, pair_index, design)
+        scorer = GroupScorer(SPEARMAN, pair_index, rdms, np.ascontiguousarray(people), ratings=ratings)
+        _, with_controls = correlations_in_draws(rdms, controls, scorer, design)
         for name, drawn in scorer.bootstrap(design, with_mean=False).group.items():
             found.draws[name][:, rows], _ = partial_correlations(drawn, with_controls[name])
     return found

@@ -10,6 +10,7 @@ import numpy as np
 from alignbase.compute.stats.numerics import loops
 from alignbase.labelled.arrays import RDMs, are_sparse
 from alignbase.labelled.distances import degenerate_reason
+from alignbase.labelled.raters import Ratings
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,11 +190,14 @@ class PairVectors:
         NaN marks a missing pair.
     reasons : list of str or None
         Why each row cannot be scored, or None if it can.
+    ratings : Ratings, optional
+        As in `RDMs`.
     """
 
     names: tuple[str, ...]
     values: np.ndarray
     reasons: list[str | None]
+    ratings: Ratings | None = None
 
     @classmethod
     def of(cls, rdms: RDMs) -> "PairVectors":
@@ -209,7 +213,7 @@ class PairVectors:
         PairVectors
         """
         values = np.ascontiguousarray(rdms.values, dtype=np.float64)
-        return cls(rdms.names, values, [degenerate_reason(row) for row in values])
+        return cls(rdms.names, values, [degenerate_reason(row) for row in values], rdms.ratings)
 
     def usable(self) -> list[int]:
         """List the rows that can be scored."""

@@ -90,13 +90,12 @@ def partial_scores(ablations: Sequence[Sequence[RDMs]], target: RDMs, design: De
         pair_index = PairIndex.condensed(len(target.items)).select(shared)
         layers = np.vstack([ablation.layers for _, ablation in group])
         participants = submatrix(people.values, list(range(len(people.names))), shared)
-        draws = (
-            GroupScorer(SPEARMAN, pair_index, layers, participants).bootstrap(design, with_mean=False).group
-        )
+        scorer = GroupScorer(SPEARMAN, pair_index, layers, participants, ratings=people.ratings)
+        draws = scorer.bootstrap(design, with_mean=False).group
         sizes = (len(ablation.layers) for _, ablation in group)
         for (fit, ablation), rows in zip(group, consecutive(sizes), strict=True):
             own_draws = {name: drawn[:, rows] for name, drawn in draws.items()}
-            interval, test = _inference(ablation, own_draws, pair_index, design)
+            interval, test = _inference(ablation, own_draws, scorer, design)
             fit.row |= interval
             fit.test |= test
     return list(map(_frames, fits))
@@ -157,7 +156,7 @@ def _fit(sides: list[PairVectors], people: PairVectors) -> _Fit:
 
 
 def _inference(
-    ablation: _Ablation, draws: Draws, pair_index: PairIndex, design: Design
+    ablation: _Ablation, draws: Draws, scorer: GroupScorer, design: Design
 ) -> tuple[Columns, Columns]:
     """Test the partial score and its difference, simultaneously over swaps of one layer for a contender."""
     plain = Estimates.of(ablation.scores, draws, design.scheme)
@@ -169,13 +168,13 @@ def _inference(
         if row != best
     ]
     choices = np.array([picked, *swaps])
-    with_controls = _correlations_among(ablation.layers, choices, pair_index, design)
+    observed, with_controls = _correlations_among(ablation.layers, choices, scorer, design)
 
     def partial(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
         correlations, _ = partial_correlations(scores[..., choices], among)
         return correlations[..., 0]
 
-    values = partial(ablation.scores, with_controls["participants"][0])
+    values = partial(ablation.scores, observed)
     partial_draws = {name: partial(drawn, with_controls[name]) for name, drawn in draws.items()}
     is_defined = ~np.isnan(values)
     partials = Estimates.of(values, partial_draws, design.scheme)[is_defined]
@@ -200,20 +199,21 @@ def _inference(
 
 
 def _correlations_among(
-    layers: np.ndarray, choices: np.ndarray, pair_index: PairIndex, design: Design
-) -> Draws:
-    """Correlate the layers of each choice with its controls, shape (n_draws, n_choices, n_sides, n_controls).
+    layers: np.ndarray, choices: np.ndarray, scorer: GroupScorer, design: Design
+) -> tuple[np.ndarray, Draws]:
+    """Correlate the layers of each choice with its controls, as observed and in each draw.
 
+    Each result has the shape (n_choices, n_sides, n_controls).
     A choice differs from the first in at most one layer, so correlations with the first's layers suffice.
     """
     rows, places = np.unique(choices.ravel(), return_inverse=True)
     is_as_picked = (choices == choices[0])[..., None]
     is_itself = np.eye(choices.shape[1], dtype=bool)
-    found = {}
-    for name, with_picked in correlations_in_draws(
-        layers[rows], layers[choices[0]], pair_index, design
-    ).items():
+
+    def of_choices(with_picked: np.ndarray) -> np.ndarray:
         among = with_picked.swapaxes(1, 2)[..., places.reshape(choices.shape)].swapaxes(1, 2)
         among = np.where(is_as_picked, among, among.swapaxes(2, 3))
-        found[name] = np.where(is_itself, 1, among)[..., 1:]
-    return found
+        return np.where(is_itself, 1, among)[..., 1:]
+
+    observed, draws = correlations_in_draws(layers[rows], layers[choices[0]], scorer, design)
+    return of_choices(observed[None])[0], {name: of_choices(drawn) for name, drawn in draws.items()}

@@ -1,6 +1,6 @@
 """Variance partitioning: what two or three models explain of a target's RDM alone and in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
@@ -15,6 +15,7 @@ from alignbase.compute.stats.numerics.parallel import map_loop_blocks
 from alignbase.compute.stats.rsa.bootstrap import attenuation
 from alignbase.compute.stats.rsa.controls import predictors
 from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors
+from alignbase.compute.stats.rsa.raters import RatedPairs, with_rater_errors
 from alignbase.compute.stats.rsa.similarity import SPEARMAN
 from alignbase.compute.stats.rsa.standardising import standardise
 from alignbase.compute.stats.rsa.unscorable import target_reason
@@ -86,9 +87,28 @@ def partition_variance(
     (variance,) = parts(observed, np.ones_like(observed))
     if not design.n_draws:
         return to_frame(**labels, variance=variance)
-    draws = _bootstrap(parts, observed, participants, pair_index, design)
+    has_raters = people.ratings and design.scheme.over != "items"
+    draws = _bootstrap(
+        parts, observed, participants, pair_index, design.for_one_participant() if people.ratings else design
+    )
+    if has_raters or design.scheme.draws_cells:
+        rated = RatedPairs(SPEARMAN, pair_index, participants, people.ratings, design)
+        errors = rated.errors(_gradients(observed[0] - predicted, _commonality(subsets)))
+        if has_raters:
+            draws = with_rater_errors(variance, draws, errors)
+        else:
+            draws["cells"] = variance + errors["cells"]
     low, high = _interval(Estimates.of(variance, draws, design.scheme))
     return to_frame(**labels, variance=variance, ci_low=low, ci_high=high)
+
+
+def _gradients(residuals: np.ndarray, commonality: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Give each part's derivatives by the pairs' weights and by the target. The empty subset comes first."""
+    errors = np.square(residuals).sum(axis=1, keepdims=True)
+    unexplained = errors[1:] / errors[0]
+    by_weight = (unexplained * np.square(residuals[0]) - np.square(residuals[1:])) / errors[0]
+    by_target = 2 * (unexplained * residuals[0] - residuals[1:]) / errors[0]
+    return zip(*(np.einsum("sp,si->pi", commonality, by) for by in (by_weight, by_target)), strict=True)
 
 
 def _interval(parts: Estimates) -> tuple[np.ndarray, np.ndarray]:
@@ -112,6 +132,7 @@ def _bootstrap(
     scheme = design.scheme
     item_counts = design.item_counts
     participant_counts = design.participant_counts
+    drawn = [name for name in scheme.drawn if name != "cells"]
 
     def one_block(block: slice) -> np.ndarray:
         weights = pair_index.weights(item_counts[block]).T
@@ -123,10 +144,10 @@ def _bootstrap(
         }
         if scheme.draws_pairs:
             arguments["pairs"] = observed, design.pair_weights(pair_index.first, pair_index.second, block).T
-        return np.stack([parts(*arguments[name]) for name in scheme.drawn], axis=1)
+        return np.stack([parts(*arguments[name]) for name in drawn], axis=1)
 
     found = map_loop_blocks(one_block, design.n_draws, observed.shape[1])
-    draws = dict(zip(scheme.drawn, found.swapaxes(0, 1), strict=True))
+    draws = dict(zip(drawn, found.swapaxes(0, 1), strict=True))
     for kind in set(scheme.kinds) - {"items"}:
         draws[kind] /= attenuation(SPEARMAN, participants, participant_counts) ** 2
     return draws

@@ -13,7 +13,8 @@ import numpy as np
 from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.scheme import Draws
 from alignbase.compute.stats.numerics.parallel import map_loop_blocks
-from alignbase.compute.stats.rsa.pairs import PairIndex
+from alignbase.compute.stats.rsa.bootstrap import GroupScorer
+from alignbase.compute.stats.rsa.raters import RatedPairs, with_rater_errors
 from alignbase.compute.stats.rsa.similarity import PEARSON, SPEARMAN
 from alignbase.compute.stats.rsa.standardising import SortedRDMs, similarities, standardise
 from alignbase.compute.stats.rsa.weighted import weighted_scores
@@ -96,22 +97,26 @@ def remove_bin_means(residuals: np.ndarray, controls: np.ndarray) -> None:
 
 
 def correlations_in_draws(
-    rdms: np.ndarray, others: np.ndarray, pair_index: PairIndex, design: Design
-) -> Draws:
-    """Correlate RDMs with others in each of a design's draws. Those of participants change nothing.
+    rdms: np.ndarray, others: np.ndarray, scorer: GroupScorer, design: Design
+) -> tuple[np.ndarray, Draws]:
+    """Correlate RDMs with others in each of a design's draws.
+
+    Those of participants change nothing, unless they rated different pairs.
 
     Parameters
     ----------
     rdms, others : ndarray, shape (n_rdms or n_others, n_pairs)
-    pair_index : PairIndex
-        The items of the pairs.
+    scorer : GroupScorer
+        Has the target, on the same pairs.
     design : Design
         Deals the draws.
 
     Returns
     -------
-    dict of ndarray, each of shape (n_draws or 1, n_rdms, n_others)
+    observed : ndarray, shape (n_rdms, n_others)
+    draws : dict of ndarray, each of shape (n_draws or 1, n_rdms, n_others)
     """
+    pair_index = scorer.pair_index
     ranked = SortedRDMs.of(SPEARMAN, rdms)
     ranked_others = SortedRDMs.of(SPEARMAN, others)
 
@@ -124,10 +129,14 @@ def correlations_in_draws(
         values_in_a_draw = rdms.shape[1] * (1 + len(others) // 4)
         return map_loop_blocks(one_block, design.n_draws, values_in_a_draw).swapaxes(1, 2)
 
-    draws: Draws = {"participants": similarities(SPEARMAN, rdms, others)[None]}
+    observed = similarities(SPEARMAN, rdms, others)
+    draws: Draws = {"participants": observed[None], "cells": observed[None]}
     if design.scheme.over != "participants":
         item_counts = design.item_counts
         draws["items"] = draws["both"] = correlate(lambda block: pair_index.weights(item_counts[block]))
     if design.scheme.draws_pairs:
         draws["pairs"] = correlate(partial(design.pair_weights, pair_index.first, pair_index.second))
-    return draws
+    if scorer.ratings and design.scheme.over != "items":
+        rated = RatedPairs(SPEARMAN, pair_index, scorer.people, scorer.ratings, design)
+        draws = with_rater_errors(observed, draws, rated.correlation_errors(rdms, others))
+    return observed, draws

@@ -165,6 +165,7 @@ class TargetScorer:
             submatrix(layers, rows, shared),
             submatrix(self.people.values, list(range(len(self.people.names))), shared),
             self.pools,
+            self.people.ratings,
         )
         results.values[rows] = scorer.group_score
         results.by_participant[np.ix_(scorer.scorable, np.array(rows))] = scorer.by_participant.T

@@ -27,7 +27,7 @@ class StackedScores:
         self.baseline = self._empty()
         self.permuted = self._empty(self.n_orders)
         self.rounding = self._empty()
-        self.by_participant = self._empty(self.design.participants.size)
+        self.by_participant = self._empty(1 if self.design.rater_dof else self.design.participants.size)
         self.participant_mean = self._empty()
         self.halves = self._empty(2 * HELD_OUT_SPLITS)
         self.draws = GroupDraws(self._empty_draws(), self._empty_draws())

@@ -34,6 +34,8 @@ def is_large(similarity: Similarity, rdms: RDMs, design: Design, may_be_empty: b
     """Whether large-sample methods suit these RDMs: they have enough items, and each has all of its pairs."""
     if not similarity.has_large_sample_methods or design.items.size < design.resampling.large_from:
         return False
+    if rdms.ratings:
+        return False
     allowed = {rdms.values.shape[1], 0} if may_be_empty else {rdms.values.shape[1]}
     return all(np.count_nonzero(np.isfinite(row)) in allowed for row in each_row(rdms.values))
 

@@ -25,6 +25,7 @@ from benchmarks.simulation import (
     encoding,
     judgements,
     large_samples,
+    raters,
     recordings,
     scores,
     sparse_claims,
@@ -88,6 +89,8 @@ OTHER_SIZES = {
     "encoding_one_participant": (encoding.encoding_no_effect, {"n_items": 180, "n_participants": 1}),
     "encoding_power_one_participant": (encoding.encoding_power, {"n_items": 180, "n_participants": 1}),
 }
+NULLS += raters.NULLS
+POWERS += raters.POWERS
 
 
 def rejection_rates(

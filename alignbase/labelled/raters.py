@@ -25,7 +25,7 @@ class Raters:
         return np.bincount(self.positions, minlength=len(self.names))
 
     def of_rows(self, rows: np.ndarray) -> "Raters | None":
-        """Return the raters of some judgements, given by a mask or by positions. None if there is only one."""
+        """Return the raters of some judgements, given by a mask or by positions. None if one is left."""
         positions = self.positions[rows]
         is_left = np.bincount(positions, minlength=len(self.names)) > 0
         if is_left.sum() < 2:

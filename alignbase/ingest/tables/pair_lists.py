@@ -82,7 +82,7 @@ class PairRatings:
         return self._filled(["mean"], _means(self.rows, "pair").with_columns(participant=pl.lit("mean")))
 
     def numbered(self) -> pl.DataFrame:
-        """Give each rating's `rater` by their place in `names`, its `first` and `second` item, and its `value`."""
+        """List the ratings, with the places of their `rater` in `names` and of their two `items`."""
         size = len(self.items)
         starts = pair_places(np.arange(size - 1), np.arange(1, size), size)
         pair = self.rows["pair"].to_numpy()

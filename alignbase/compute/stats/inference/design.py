@@ -205,10 +205,10 @@ class Design:
         return weights
 
     def bucket_weights(self, purpose: str, count: int) -> np.ndarray:
-        """Give sums of many small units a standard normal weight in each draw, shape (n_draws, count)."""
+        """Give sums of many small units a weight of 1 or -1 in each draw, shape (n_draws, count)."""
         if (purpose, count) not in self._bucket_weights:
-            weights = self.stream(f"buckets of {purpose}").standard_normal((self.n_draws, count))
-            self._bucket_weights[purpose, count] = weights
+            is_plus = self.stream(f"buckets of {purpose}").integers(2, size=(self.n_draws, count), dtype=bool)
+            self._bucket_weights[purpose, count] = 2.0 * is_plus - 1
         return self._bucket_weights[purpose, count]
 
     @cached_property

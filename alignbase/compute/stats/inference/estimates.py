@@ -23,7 +23,7 @@ _BISECTIONS = 32
 
 @dataclass(frozen=True, eq=False)
 class _Student:
-    """The two-sided t test for a variance of which a `share` has `few` degrees of freedom, and the rest `many`.
+    """The two-sided t test where a `share` of the variance has `few` degrees of freedom, and the rest `many`.
 
     The squared critical values are averaged by those shares (Banerjee 1961). Unlike Welch's degrees of
     freedom, that holds its level with three participants.

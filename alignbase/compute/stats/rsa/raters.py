@@ -140,7 +140,7 @@ class RatedPairs:
         return {name: drawn.reshape(-1, len(rdms), len(others)) for name, drawn in errors.items()}
 
     def _scale(self, scores: np.ndarray) -> np.ndarray | float:
-        """Kendall's τ is no inner product. It takes ρ's errors, times its slope in ρ among normal variables."""
+        """Kendall's τ is no inner product. It takes ρ's errors, times its slope in ρ for normal data."""
         if not self._is_tau:
             return 1
         squares = np.minimum(np.square(2 * np.sin(np.pi * scores / 6)), 0.95)

@@ -51,7 +51,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "controls",
-    version=2,
+    version=3,
     title="Controlled scores",
     tables=["controlled_layers"],
     cases=_controlled,

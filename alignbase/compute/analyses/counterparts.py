@@ -57,7 +57,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "partial",
-    version=6,
+    version=7,
     title="Partial correlations",
     tables=["partial_scores", "comparisons"],
     cases=_with_counterparts,

@@ -54,7 +54,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "partition",
-    version=2,
+    version=3,
     title="Variance partitions",
     tables=["variance_parts"],
     cases=_cases,

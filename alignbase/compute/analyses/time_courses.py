@@ -55,7 +55,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "time-course",
-    version=2,
+    version=3,
     title="Time courses",
     tables=_TABLES,
     cases=_cases,

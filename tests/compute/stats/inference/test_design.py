@@ -61,7 +61,7 @@ def test_only_sparse_lists_and_triplets_draw_pairs():
     drawn = {name: design.scheme.drawn for name, design in some_designs().items()}
     assert drawn == {
         "complete": ("participants",),
-        "sparse": ("pairs", "items", "participants", "both"),
+        "sparse": ("pairs", "cells", "items", "participants", "both"),
         "triplets": ("pairs", "items"),
         "held out": ("items", "participants", "both"),
         "paired": ("items", "participants", "both"),

@@ -1,7 +1,6 @@
 """Responses keep their channels, times and trials, from the file to an analysis and back to Python."""
 
 import itertools
-from dataclasses import make_dataclass
 
 import h5py
 import numpy as np
@@ -14,7 +13,7 @@ import xarray as xr
 from scipy.spatial.distance import pdist
 
 import alignbase
-from alignbase.compute.engine.analysis import DECLARED, Analysis
+from alignbase.compute.engine.analysis import DECLARED, Analysis, Case
 from alignbase.compute.engine.store import Store
 from alignbase.errors import InputError
 from alignbase.ingest.arrays.embeddings import read_embeddings
@@ -185,8 +184,6 @@ def test_data_arrays_bring_their_axes():
     read = alignbase.as_embeddings([ann, ann[1:, 1:]], ITEMS, ["ann", "bob"])
     assert (read.axis, read.arrays[1]["channel"].values.tolist()) == ("participant", CHANNELS[1:])
     np.testing.assert_array_equal(read.values[0], EVOKED[0])
-    with pytest.raises(InputError, match="participants differ in their times"):
-        next(read.along("time"))
 
 
 @pytest.mark.parametrize(
@@ -205,10 +202,17 @@ def test_trials_and_times_are_never_flattened(tmp_path, values, items, axes):
 def test_an_analysis_gets_each_participant_and_time(tmp_path, monkeypatch):
     seen = {}
 
-    def record(target, settings):
-        (array,) = target.arrays
-        seen[array.dims[0], target.names[0], array["time"].item()] = array
-        return {"sums": pl.DataFrame({"sum": [float(array.sum())]})}
+    def cases(pairings):
+        for target in pairings.targets_with("epochs"):
+            yield Case(target.labels, {"target": target.source.request("epochs")})
+
+    def record(target):
+        sums = []
+        for person, array in enumerate(target.arrays, 1):
+            for time in array["time"].values.tolist():
+                seen[array.dims[0], str(person), time] = array.sel(time=time)
+                sums.append({"sum": float(array.sel(time=time).sum()), "time": time, "person": str(person)})
+        return {"sums": pl.DataFrame(sums)}
 
     np.savez(tmp_path / "group.npz", x=EVOKED, items=ITEMS, times=TIMES, channels=CHANNELS)
     for name, epochs in zip(("ann", "bob"), EPOCHS, strict=True):
@@ -223,11 +227,7 @@ def test_an_analysis_gets_each_participant_and_time(tmp_path, monkeypatch):
         'axes = ["trial", "channel", "time"]'
     )
     results = alignbase.open(tmp_path / "w.duckdb")
-    settings = make_dataclass("Settings", [])()
-    needs, dims = {"target": alignbase.Embeddings}, {"each": ("participant", "time"), "whole": ("trial",)}
-    monkeypatch.setitem(
-        DECLARED, "sums", Analysis("sums", record, needs, 1, [], lambda _: [settings], **dims)
-    )
+    monkeypatch.setitem(DECLARED, "sums", Analysis("sums", record, 1, "Sums", [], cases))
     results.run(study, quiet=True)
     assert len(seen) == 2 * 2 * 4
     for person, (step, time) in itertools.product(range(2), enumerate(TIMES)):
@@ -260,6 +260,19 @@ def test_participants_must_have_the_same_axes(tmp_path):
         'name = "s"\nmodels.m.embeddings = "sub1.nc"\n[[targets]]\nname = "t"\nresponses = "sub*.nc"'
     )
     with pytest.raises(InputError, match="differ in their axes"):
+        alignbase.open(tmp_path / "w.duckdb").run(tmp_path / "study.toml", quiet=True)
+
+
+@pytest.mark.parametrize("times", [TIMES[:3], [0.0, 0.1, 0.2, 0.3]])
+def test_participants_must_have_the_same_times(tmp_path, times):
+    np.savez(tmp_path / "model.npz", x=MATRIX, items=ITEMS)
+    np.savez(tmp_path / "sub1.npz", x=EVOKED[0], items=ITEMS, times=TIMES)
+    np.savez(tmp_path / "sub2.npz", x=EVOKED[1, ..., : len(times)], items=ITEMS, times=times)
+    (tmp_path / "study.toml").write_text(
+        'name = "s"\nmodels.m.embeddings = "model.npz"\n[[targets]]\nname = "t"\nresponses = "sub*.npz"\n'
+        'axes = ["item", "channel", "time"]'
+    )
+    with pytest.raises(InputError, match="'sub1' has 4 time points from -0.1 to 0.2, but"):
         alignbase.open(tmp_path / "w.duckdb").run(tmp_path / "study.toml", quiet=True)
 
 

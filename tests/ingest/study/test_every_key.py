@@ -20,7 +20,6 @@ from alignbase.ingest.study.input_spec import InputSpec
 from alignbase.ingest.study.recording_settings import RecordingSettings
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.tables.stimuli import COLUMNS, read_stimuli
-from alignbase.labelled.arrays import RDMs
 from tests.lab import ITEMS, Lab, noisy
 
 # Each value differs from what the files hold or imply, so that it must show if it is used.
@@ -116,11 +115,11 @@ def read(lab, model, target, **tables):
     with open_context(
         lab.warehouse, load_study(lab.folder / "study.toml"), RunOptions(quiet=True)
     ) as context:
-        models, _, triplet_targets = prepare_sources(context)
+        models, targets = prepare_sources(context)
         for source in models:
-            source.argument(RDMs)
+            source.request("rdms").resolve()
         rows = context.rows.table
-        tasks = [target.choices.task for target in triplet_targets]
+        tasks = [target.source.stored.task for target in targets if target.source.offers("triplets")]
         return [tasks, rows("arrays")["artifact"].to_list(), rows("items").rows(), rows("targets").rows()]
 
 

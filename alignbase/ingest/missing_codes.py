@@ -13,7 +13,7 @@ Missing = Sequence[int | float | str] | None
 
 # As surveys and SPSS users write them: -1 to -9, 8, 9, 77, 88, 97, 98, 99, 999, -99, 999.9 and so on.
 _USUAL_CODE = re.compile(r"-[1-9]|[89]|-?(9+[6-9]|66+|77+|88+|9+\.9+)")
-# A scale ends sharply, and a long tail thins out. So many values at a gap's two sides show a sharp end.
+# A scale ends sharply, and a long tail thins out. So many values in its outer eighth show a sharp end.
 _SHARP_END = 6
 # A matrix whose extremes are no codes only shows where the scale lies, and so many of its values do that.
 _SAMPLE = 2_000
@@ -144,14 +144,20 @@ def _stands_apart(distinct: np.ndarray, counts: np.ndarray, place: int, within: 
         return bool(gap > 10 * span and counts[place] > 1 and len(scale) > 2)
     if gap > 2 * span and abs(value) >= 9:
         return True
-    # -1 below a slider from 0 to 100 leaves no gap, but is the only negative value. On a
-    # short scale it may be a point of -3 to 3.
-    if value < 0 <= edge and scale[-1] > 3 and re.fullmatch("-1|-9+", _written(value)):
-        return value - 1 not in distinct or gap > 1
     step = np.diff(scale).max()
-    is_unbroken = step <= max(1, span / 10)
-    at_gap = counts[place] + counts[within][abs(scale - edge) < gap / 2].sum()
-    return bool(is_unbroken and gap > 1.5 * step and gap >= span / 4 and at_gap >= _SHARP_END)
+    has_gap = step <= max(1, span / 10) and gap > 1.5 * step and gap >= span / 4
+    at_edge = counts[within][abs(scale - edge) <= span / 8].sum()
+    even_share = counts[within].sum() / min(8, len(scale))
+    ends_sharply = counts[place] + at_edge >= _SHARP_END and at_edge >= even_share / 2
+    recurs = counts[place] >= max(3, counts[within][scale == edge].sum() / 2)
+    # On a short scale, -1 may be a point of -3 to 3.
+    if value < 0 <= edge and scale[-1] > 3 and re.fullmatch("-1|-9+", _written(value)):
+        if has_gap or value < -1 or (scale % 1).any():
+            return value - 1 not in distinct or gap > 1
+        # -1 below a slider from 0 to 100 leaves no gap. A single one could as well end a tail.
+        is_beyond_slider = ends_sharply and span >= 10 and counts[place] > 1
+        return bool(-2 not in distinct and (recurs or is_beyond_slider))
+    return bool(has_gap and (recurs or ends_sharply))
 
 
 def _written(value: float) -> str:

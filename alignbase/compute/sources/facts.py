@@ -27,11 +27,7 @@ class StudyFacts:
         spec = context.spec
         self._context = context
         if spec.items:
-            columns = [
-                *(column for model in spec.models.values() for column in model.columns),
-                *(column for target in spec.targets for column in target.subset if column != "item"),
-                *spec.items.described_columns,
-            ]
+            columns = [*spec.fact_columns, *spec.items.described_columns]
             self._table = read_item_facts(context.files.locate_one(spec.items.file), spec.items, columns)
 
     def model_job(self, model: ModelSpec, items: Sequence[str]) -> Job:

@@ -15,6 +15,8 @@ from alignbase.compute.sources.readers import kept_participants, listed_items, w
 from alignbase.compute.sources.stored import Labels
 from alignbase.errors import InputError
 from alignbase.hashing import hash_value
+from alignbase.ingest.brain.marks import check_labels_differ
+from alignbase.ingest.brain.pairing import owners
 from alignbase.ingest.files import distinct_names, natural_key
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.tables.triplet_tables import read_triplets
@@ -24,7 +26,7 @@ from alignbase.labelled.items import canonical_order, item_key, positions
 from alignbase.labelled.raters import Raters, Ratings
 from alignbase.labelled.triplets import Triplets, TripletTask
 
-_VERSION = 3
+_VERSION = 4
 _MEMBERS = ["first", "second", "left_over"]
 
 
@@ -85,6 +87,7 @@ def read_triplet_target(context: RunContext, spec: TargetSpec, labels: Labels) -
     files, (items, inputs) = context.files.inputs(spec.triplets), listed_items(context, spec)
     options = {"key": spec.key, "task": spec.task, "columns": spec.columns, "missing": spec.missing}
     parameters = options | {"names": distinct_names(list(files)), "exclude": spec.exclude_participants}
+    parameters["owners"] = owners(list(files))
     parameters["formats"] = [path.suffix.lower() for path in files]
     inputs |= {f"file {number}": each for number, each in enumerate(files.values(), 1)}
     hashes = {path: each.sha256 for path, each in files.items()}
@@ -130,6 +133,7 @@ def _store(jobs: Sequence[Job], _: Workspace) -> Iterator[Outputs]:
         names = sorted(read.participants.unique(), key=natural_key)
         kept, outputs = kept_participants(job, names)
         if kept:
+            check_labels_differ(str(next(iter(job.files)).parent), [names[at] for at in kept])
             rater = read.participants.cast(pl.Enum(names)).to_physical().to_numpy()
             triplets = replace(read.triplets, raters=Raters(tuple(names), rater)).keep(np.isin(rater, kept))
             used = np.flatnonzero(np.bincount(triplets.members.ravel()))

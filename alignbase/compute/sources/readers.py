@@ -18,6 +18,8 @@ from alignbase.hashing import hash_value
 from alignbase.ingest.arrays.embeddings import read_embeddings
 from alignbase.ingest.arrays.rdms import read_rdms
 from alignbase.ingest.arrays.word_vectors import is_word_vectors
+from alignbase.ingest.brain.marks import check_labels_differ
+from alignbase.ingest.brain.pairing import owners
 from alignbase.ingest.brain.participants import named, ready_to_pool
 from alignbase.ingest.files import distinct_names
 from alignbase.ingest.study.model_spec import ModelSpec
@@ -69,9 +71,15 @@ def reading_jobs(context: RunContext, spec: ModelSpec | TargetSpec, words: Seque
         arguments["timing"] = spec.timing
     # Files' names label the layers or participants in them. Analyses go by values alone.
     by_name = dict(zip(distinct_names(list(files)), files, strict=True))
-    names, excluded = included(spec, list(by_name))
+    owner_of = owners(list(files)) if isinstance(spec, TargetSpec) else {name: name for name in by_name}
+    people, excluded = included(spec, list(dict.fromkeys(owner_of.values())))
+    names = [name for name in by_name if owner_of[name] in people]
     paths = [by_name[name] for name in names]
-    parameters |= excluded | {"names": names, "formats": [path.suffix.lower() for path in paths]}
+    parameters |= excluded | {
+        "names": names,
+        "owners": people,
+        "formats": [path.suffix.lower() for path in paths],
+    }
     inputs |= {f"file {number}": files[path] for number, path in enumerate(paths, 1)}
     return [Job(f"read-{kind}", _VERSION, parameters, inputs, arguments, {x: files[x].sha256 for x in paths})]
 
@@ -139,6 +147,7 @@ def _rated_pairs(job: Job, ratings: PairRatings) -> Written:
     if not kept:
         return outputs
     ratings = ratings.of([ratings.names[at] for at in kept])
+    check_labels_differ(str(ratings.path.parent), ratings.names)
     if averaged := not ratings.is_shared:
         ratings = ratings if pooling in (None, "raw") else ratings.z_scored()
         rdms = ratings.mean_rdm()

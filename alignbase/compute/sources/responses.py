@@ -29,8 +29,8 @@ from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import WITH_NOISE
 
-_VERSION = 7
-_PARAMETERS = {"key", "axes", "columns", "channels", "regions", "resample_masks"}
+_VERSION = 8
+_PARAMETERS = {"key", "axes", "columns", "channels", "missing", "regions", "resample_masks"}
 
 
 def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
@@ -57,6 +57,7 @@ def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
         columns=dict(spec.columns),
         channels=spec.channels,
         timing=spec.timing,
+        missing=spec.missing,
         network=None if spec.has_regions else spec.atlas,
         alone=len(groups) == 1,
         shared=context.spec.shared_items,

@@ -13,7 +13,7 @@ from alignbase.compute.sources.files import DATA_PREFIX, shown_path
 from alignbase.errors import InputError
 from alignbase.hashing import hash_value
 from alignbase.ingest.images import check_still
-from alignbase.ingest.tables.stimuli import read_stimuli, word_stimuli
+from alignbase.ingest.tables.stimuli import SOUND_COLUMNS, read_stimuli, word_stimuli
 from alignbase.labelled.items import Stimulus, StimulusKind, item_key, short_forms
 
 _VERSION = 2
@@ -48,6 +48,9 @@ def load_stimuli(context: RunContext, name: str, pattern: str, columns: Mapping[
 
     path = context.files.locate_one(pattern)
     locate = in_public_data if pattern.startswith(DATA_PREFIX) else None
+    tables = [shown.columns or {} for shown in context.spec.inputs.values() if shown.file == pattern]
+    if any(table.get("audio") for table in tables) and not (columns or {}).get("audio"):
+        columns = {**dict.fromkeys(SOUND_COLUMNS, ""), **(columns or {})}  # another input hears them
     stimuli = read_stimuli(path, columns, locate=locate)
     # Here, and not only when a model runs, so that no stored vector of a first frame is used again.
     for picture in dict.fromkeys(stimulus.image for stimulus in stimuli if stimulus.image):

@@ -1,5 +1,6 @@
 """A target's files as stored arrays. An atlas makes a target of each region."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from alignbase.compute.sources.source import Source, Transformed
 from alignbase.compute.sources.stored import register
 from alignbase.compute.transforms.distances import DISTANCES
 from alignbase.errors import InputError, listing
-from alignbase.ingest.brain.marks import check_people
+from alignbase.ingest.brain.marks import check_not_one_persons, check_people
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.timing import check_same_times
 from alignbase.labelled.arrays import Embeddings, RDMs
@@ -43,9 +44,9 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
         stored = register(context, _labels(spec), RDMs, finished)
         if "raters" in finished[0].outputs:
             stored = StoredRatings.of(context, stored, finished[0])
-        if spec.allow_identical and len(stored.names) == 1 and not spec.exclude_participants:
-            raise InputError(f"Target {spec.name!r} has one RDM, so `allow_identical` has no effect on it.")
-        check_people(f"Target {spec.name!r}", stored.names)
+        is_list = "ratings" in finished[0].outputs
+        n_raters = context.scheduler.read(finished[0], "ratings")["participant"].n_unique() if is_list else 0
+        _check_participants(context, spec, stored.names, n_raters)
         context.say(f"  {_title(spec)}: {stored}{_listed(context, finished[0])}")
         described = {
             "n_participants": len(stored.raters or stored.names),
@@ -57,7 +58,7 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
         return
     facts = pl.concat([context.scheduler.read(x, "recordings") for x in finished], how="diagonal_relaxed")
     everyone, left_out = facts["participant"].unique(maintain_order=True).to_list(), []
-    check_people(f"Target {spec.name!r}", everyone)
+    _check_participants(context, spec, everyone)
     for (region,), rows in facts.group_by("region", maintain_order=True):
         # One voxel has no pattern.
         having = rows.filter(pl.col("n_channels") > (region != "" and not spec.regions))["participant"]
@@ -81,6 +82,20 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
         )
     if left_out:
         context.say(f"  {spec.name}: leaving out {listing(left_out)}, where someone has under two voxels")
+
+
+def _check_participants(
+    context: RunContext, spec: TargetSpec, names: Sequence[str], n_raters: int = 0
+) -> None:
+    """`n_raters` stand behind a list of pairs, which may be one RDM of their means."""
+    where = f"Target {spec.name!r}"
+    check_people(where, names)
+    if "participant" not in spec.axes and not n_raters:
+        place = os.path.commonpath(list(context.files.inputs(spec.rdms or spec.responses)))
+        check_not_one_persons(where, os.path.relpath(place, context.files.folder), names)
+    for key, count in (("pooling", n_raters or len(names)), ("allow_identical", len(names))):
+        if getattr(spec, key) and count == 1 and not spec.exclude_participants:
+            raise InputError(f"{where} has one RDM, so `{key}` has no effect on it. Leave it out.")
 
 
 def selection(spec: TargetSpec) -> dict[str, object]:

@@ -72,6 +72,14 @@ def is_data(node: Tree) -> bool:
     return any(map(is_data, children))
 
 
+def fields_of(branch: dict[str, Tree], prefix: str = "") -> dict[str, Tree]:
+    """Return the variables, with the fields of structs under names such as sa.labels."""
+    found = {}
+    for name, node in branch.items():
+        found |= fields_of(node, f"{prefix}{name}.") if isinstance(node, dict) else {prefix + name: node}
+    return found
+
+
 def texts(path: Path, node: Tree) -> list[str] | None:
     """Return a vector of strings or numbers as text, or None for anything else."""
     if isinstance(node, str):

@@ -44,14 +44,11 @@ def read_embeddings(
     def read(path: Path) -> list[Matrix]:
         if is_word_vectors(path):
             return [_word_vectors(path, items, wanted, key, axes)]
-        is_table = path.suffix.lower() not in SUFFIXES
-        if is_table:
+        if path.suffix.lower() not in SUFFIXES:
             found = table_of_features(path, key, items, axes, codes.texts)
         else:
             found = select(path, open_tree(path), key, items, "embeddings")
-        # People's ratings come in tables. A network's activations are not searched for codes.
-        own_codes = codes if is_table or missing else None
-        return split_matrices(path, found, items, axes, "embeddings", len(paths) == 1, codes=own_codes)
+        return split_matrices(path, found, items, axes, "embeddings", len(paths) == 1, codes=codes)
 
     matrices = read_item_files(paths, items, key, axes) or read_each(paths, read)
     codes.check()

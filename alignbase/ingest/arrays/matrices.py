@@ -19,6 +19,9 @@ from alignbase.ingest.labels import PAIR_LIST, check_item_count, row_labels
 from alignbase.ingest.missing_codes import MissingCodes
 from alignbase.ingest.tables.spreadsheets import as_text
 
+# Wider matrices hold activations or voxels, and are not searched for codes for no answer.
+_MAX_SCALES = 1_000
+
 
 @dataclass(frozen=True, eq=False)
 class Matrix:
@@ -119,7 +122,8 @@ def split_matrices(
         runs = stack[place]
         if codes is not None:
             runs = codes.blanked(runs)
-            codes.tally(where, runs, is_square=kind == "rdms" and runs.ndim - ("time" in named) == 3)
+            if kind == "rdms" or (runs.ndim == 3 and runs.shape[2] <= _MAX_SCALES):
+                codes.tally(where, runs, is_square=kind == "rdms" and runs.ndim - ("time" in named) == 3)
         matrices.append(Matrix(names[place], where, label_lists[place % len(label_lists)], join(runs)))
     if only_runs:
         if len({(each.items, each.values.shape) for each in matrices}) > 1:

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from alignbase.errors import InputError, listing
-from alignbase.ingest.arrays.array_files import Array, Tree, is_data, texts
+from alignbase.ingest.arrays.array_files import Array, Tree, fields_of, is_data, texts
+from alignbase.ingest.brain.marks import REGION
 from alignbase.ingest.labels import LABEL_NAMES, absent, file_stems, same_items
 
 # How variables of labels begin, as in Meadows's stimuli_NAME or Net2Brain's stimuli_name.
@@ -38,7 +39,7 @@ def label_variables(
         if not lists or min(map(len, lists)) < 2:
             continue
         first = lists[0]
-        if items and any(2 * len(absent(items, own)) < len(items) for own in (first, file_stems(first))):
+        if _agree(items, first):
             agreeing[name] = lists
         elif is_exact or (is_named and 2 * len(set(first)) > len(first) == len(items or first)):
             known[name] = lists
@@ -47,24 +48,49 @@ def label_variables(
     return agreeing | known
 
 
-def part_names(beside: Mapping[str, Tree], count: int) -> tuple[str, list[str]] | None:
+def labels_in_structs(
+    path: Path, beside: dict[str, Tree], items: Sequence[str] | None, arrays: dict[str, Array]
+) -> list[list[str]]:
+    """Find the `items` in a struct beside the arrays, as CoSMoMVPA's sa.labels."""
+    listed = {
+        name: [node]
+        for name, node in fields_of(beside).items()
+        if "." in name and _is_texts(node) and _fits(node, arrays.values()) and _agree(items, node)
+    }
+    return labels_of(path, listed, list(arrays), list(arrays), needed=False) if listed else []
+
+
+def part_names(beside: dict[str, Tree], count: int) -> tuple[str, list[str]] | None:
     """Find a variable that names `count` regions, hemispheres or sessions, and return it with those names."""
-    for variable, node in beside.items():
-        is_list = isinstance(node, list) and all(isinstance(name, str) for name in node)
-        is_of_parts = any(_PARTS.fullmatch(word.lower()) for word in _words(variable))
-        if is_list and is_of_parts and len(set(node)) == len(node) == count > 1:
-            return variable, [name.strip() for name in node]
+    for variable, node in (beside | fields_of(beside)).items():
+        if _is_texts(node) and len(set(node)) == len(node) == count > 1:
+            own = variable.removesuffix(".name").rpartition(".")[2]  # roi(1).name is a region's
+            if any(_PARTS.fullmatch(word.lower()) for word in _words(own)) or all(
+                map(REGION.fullmatch, node)
+            ):
+                return variable, [name.strip() for name in node]
     return None
+
+
+def _is_texts(node: Tree) -> bool:
+    return isinstance(node, list) and all(isinstance(text, str) for text in node)
+
+
+def _agree(items: Sequence[str] | None, labels: Sequence[str]) -> bool:
+    """Whether most of the items are among the labels."""
+    return bool(
+        items and any(2 * len(absent(items, own)) < len(items) for own in (labels, file_stems(labels)))
+    )
+
+
+def _fits(labels: Sequence[str], nodes: Iterable[Tree]) -> bool:
+    lengths = {length for node in nodes if isinstance(node, Array) for length in node.shape}
+    return bool({len(labels), math.comb(len(labels), 2)} & lengths)
 
 
 def that_fit(variables: dict[str, list[list[str]]], nodes: Sequence[Tree]) -> dict[str, list[list[str]]]:
     """Leave out the lists that are as long as no dimension of the arrays, unless that is all of them."""
-    lengths = {length for node in nodes if isinstance(node, Array) for length in node.shape}
-    fitting = {
-        name: lists
-        for name, lists in variables.items()
-        if any({len(labels), math.comb(len(labels), 2)} & lengths for labels in lists)
-    }
+    fitting = {name: lists for name, lists in variables.items() if any(_fits(own, nodes) for own in lists)}
     return fitting or variables
 
 

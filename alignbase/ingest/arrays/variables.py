@@ -10,7 +10,13 @@ import numpy as np
 from alignbase.errors import InputError, listing
 from alignbase.ingest.arrays.array_files import Array, Tree, is_data, texts
 from alignbase.ingest.arrays.axes import Kind, axis_named
-from alignbase.ingest.arrays.stored_labels import label_variables, labels_of, part_names, that_fit
+from alignbase.ingest.arrays.stored_labels import (
+    label_variables,
+    labels_in_structs,
+    labels_of,
+    part_names,
+    that_fit,
+)
 from alignbase.ingest.files import in_series, reading
 from alignbase.ingest.labels import LABEL_NAMES, check_item_count, same_items
 from alignbase.labelled.items import MIN_ITEMS
@@ -204,8 +210,11 @@ def select(
             )
         if kind != "embeddings" and not chosen and names is None:
             check_one_kind(path, data, listed=False)
-        return Variables({name: branch[name] for name in data}, labels, names, rest, beside)
-    return Variables({name: tree}, labels, names, rest, beside)
+        arrays = {name: branch[name] for name in data}
+        break
+    else:
+        arrays = {name: tree}
+    return Variables(arrays, labels or labels_in_structs(path, beside, items, arrays), names, rest, beside)
 
 
 def _descriptors(path: Path, group: dict[str, Tree]) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from alignbase.errors import InputError
 from alignbase.ingest.arrays.axes import SPATIAL_AXES
 from alignbase.ingest.brain.images import BrainImage, open_image
 from alignbase.ingest.brain.layout import Recording
-from alignbase.ingest.brain.marks import SIDES, side_in, side_of_path
+from alignbase.ingest.brain.marks import side_in, side_of_path
 from alignbase.ingest.brain.regions import Anatomy
 from alignbase.ingest.brain.spaces import Surface
 
@@ -31,20 +31,22 @@ def placed(
         _check_volume(recording.where, axes, shape, template)
     elif set(axes) & set(SPATIAL_AXES):
         raise InputError(f"{recording.where} has the axes x, y and z, but {template.path} is a surface.")
-    elif isinstance(template.space, Surface) and len(template.space.structures) == 1:
-        # One hemisphere's vertices, which need not be those of the mask's hemisphere.
-        if side in SIDES and template.side != side:
-            template = replace(template, space=Surface.whole_mesh(side, recording.array.shape[1]))
-        elif not side and len(images) > 1:
-            raise InputError(f"{path} does not say which hemisphere it is of. Put lh or rh in its name.")
+    elif template.side != side and (side or len(images) > 1) and _has_meshes(template):
+        # One hemisphere's vertices, or without a side a mesh that the pair of masks will refuse.
+        template = replace(template, space=Surface.whole_mesh(side, recording.array.shape[1]))
     if recording.array.shape[1] != template.n_channels:
         raise InputError(
             f"{recording.where} has {recording.array.shape[1]:,} channels, but {template.path} has "
-            f"{template.n_channels:,}, on {template.space}."
+            f"{template.n_channels:,}, on {template.space}. It needs a column for each of those, or else a "
+            "file for each hemisphere's whole mesh, with lh and rh in their names."
         )
     columns, regions = anatomy.of(replace(template, path=path))
     array = recording.array.isel(channel=columns).assign_coords(template.coordinates(columns))
     return replace(recording, array=array, grid=template.grid, regions=regions)
+
+
+def _has_meshes(image: BrainImage) -> bool:
+    return isinstance(image.space, Surface) and "parcels" not in image.space.structures
 
 
 def _check_volume(where: str, axes: Sequence[str], shape: Sequence[int], mask: BrainImage) -> None:
@@ -71,6 +73,11 @@ def _check_volume(where: str, axes: Sequence[str], shape: Sequence[int], mask: B
             "HDF5 files and others that MATLAB's h5write left."
         )
     remedy = "Name its three spatial axes 'x', 'y' and 'z' in `axes`, in the order that it has them."
-    if fits_backwards and not is_named:
+    if len(spatial) == 1:
+        remedy = (
+            "A flat list of voxels does not say where they lie. Save it as volumes or, if the mask has been "
+            "applied already, leave the mask out."
+        )
+    elif fits_backwards and not is_named:
         remedy = f"If its axes run backwards, as MATLAB's h5write leaves them, set axes = {spelled('zyx')}."
     raise InputError(f"{where} is {size}, but {mask.path} has {mask.space}. {remedy}")

@@ -14,10 +14,9 @@ import xarray as xr
 from alignbase.errors import InputError, listing
 from alignbase.extras import require
 from alignbase.ingest.arrays.array_files import open_tree
-from alignbase.ingest.brain.layout import Layout, Recording, joined_runs, timed, where_of
+from alignbase.ingest.brain.layout import Layout, Recording, joined_runs, timed, under_one_table, where_of
 from alignbase.ingest.brain.pairing import distinct_runs
-from alignbase.ingest.brain.row_names import check_names_agree
-from alignbase.ingest.brain.trials import Trials, check_rows_fit_files, check_series
+from alignbase.ingest.brain.trials import Trials
 from alignbase.ingest.files import MAX_ARRAY_BYTES, natural_key, reading
 from alignbase.ingest.tables.spreadsheets import as_text
 from alignbase.labelled.items import item_key
@@ -64,14 +63,8 @@ def read_epochs(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
             own = _own_trials(paths[number], files[number], layout.columns).in_run(run)
             parts[number] = replace(parts[number], array=own.label(parts[number].array, own.where))
         return [joined_runs(parts)]
-    where = where_of(paths)
-    check_series(paths, trials)
     labels = [label for epochs in files for label in _labels(epochs, layout.columns.get("item", "item"))]
-    trials = _rows_of_epochs(where, files, labels, trials)
-    check_rows_fit_files(trials, paths, list(map(len, files)))
-    check_names_agree(trials, labels, where)
-    whole = joined_runs(parts)
-    return [replace(whole, where=where, array=trials.label(whole.array, where))]
+    return [under_one_table(paths, parts, _rows_of_epochs(where_of(paths), files, labels, trials), labels)]
 
 
 def _open(path: Path, key: Sequence[str]) -> Any:

@@ -25,8 +25,9 @@ class Kind:
     read: Callable[[Sequence[Path], Trials | None, Layout], list[Recording]]
 
     def check_keys(self, path: Path, layout: Layout) -> None:
-        if not layout.tables and layout.columns.get("file"):
-            raise InputError("`columns` names a `file`, which only a table of `trials` has.")
+        for role in ("file", "order"):
+            if role in layout.columns and not layout.tables:
+                raise InputError(f"`columns` sets `{role}`, which only a table of `trials` has.")
         if layout.items and layout.columns.get("item"):
             raise InputError("`items` and the `item` of `columns` both label the rows. Give one of them.")
         # With a mask or trials too, it was hardly meant as one of Pereira's networks.
@@ -50,7 +51,9 @@ _SPANS = tuple(key for key in _TIME if key != "times")
 IMAGES = Kind("a brain image", ("trials", "items", "mask", "atlas"), read_images)
 EPOCHS = Kind("epochs", ("trials", "items", "columns", "channels", *_SPANS), read_epochs)
 FIELDTRIP = Kind("FieldTrip's epochs", ("key", *EPOCHS.keys), read_epochs)
-ARRAYS = Kind("an array", ("trials", "items", "columns", "key", "axes", "mask", "atlas", *_TIME), read_arrays)
+ARRAYS = Kind(
+    "an array", ("trials", "items", "columns", "key", "axes", "missing", "mask", "atlas", *_TIME), read_arrays
+)
 PEREIRA = Kind("one of Pereira's files (its `atlas` is no image)", ("items", "axes", "network"), read_arrays)
 
 

@@ -9,7 +9,9 @@ import xarray as xr
 
 from alignbase.errors import InputError
 from alignbase.ingest.brain.regions import Anatomy
-from alignbase.ingest.brain.trials import Trials
+from alignbase.ingest.brain.row_names import check_names_agree
+from alignbase.ingest.brain.trials import Trials, check_rows_fit_files, check_series
+from alignbase.ingest.missing_codes import Missing
 from alignbase.ingest.timing import Timing, check_same_times
 from alignbase.labelled.grids import Grid
 
@@ -29,6 +31,7 @@ class Layout:
     columns: Mapping[str, str] = field(default_factory=dict)
     channels: Sequence[str] = ()
     timing: Timing = field(default_factory=Timing)
+    missing: Missing = None
     network: str | None = None
     alone: bool = True
     shared: bool = False
@@ -44,6 +47,7 @@ class Layout:
             "axes": self.axes,
             "columns": self.columns and not self.tables,
             "channels": self.channels,
+            "missing": self.missing is not None,
             "mask": self.anatomy.masks,
             "atlas": self.anatomy.atlases,
             "network": self.network,
@@ -98,6 +102,24 @@ def as_run(recording: Recording, run: str) -> Recording:
     coords = {name: coord for name, coord in array.coords.items() if coord.dims != array.dims[:1]}
     rows = xr.DataArray(array.to_numpy(), coords, ("trial", *array.dims[1:]))
     return replace(recording, array=trials.label(rows, recording.where))
+
+
+def only(path: Path, recordings: Sequence[Recording]) -> Recording:
+    if len(recordings) > 1:
+        raise InputError(f"{path} holds several participants, and is one of several runs. Set `key`.")
+    return recordings[0]
+
+
+def under_one_table(
+    paths: Sequence[Path], parts: Sequence[Recording], trials: Trials, own_labels: Sequence[str]
+) -> Recording:
+    """Join files whose rows one table labels, if their names, lengths and labels agree with it."""
+    where = where_of(paths)
+    check_series(paths, trials)
+    check_rows_fit_files(trials, paths, [len(part.array) for part in parts])
+    check_names_agree(trials, own_labels, where)
+    whole = joined_runs(parts)
+    return replace(whole, where=where, array=trials.label(whole.array, where))
 
 
 def joined_runs(parts: Sequence[Recording]) -> Recording:

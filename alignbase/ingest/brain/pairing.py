@@ -50,6 +50,17 @@ def distinct_runs(paths: Sequence[Path]) -> list[str]:
     return runs
 
 
+def owners(paths: Sequence[Path]) -> dict[str, str]:
+    """Map each file's distinct name to its participant: itself, or sub-01 for sub-01_ses-1 and _ses-2."""
+    name_of = dict(zip(paths, distinct_names(paths), strict=True))
+    found = {name: name for name in name_of.values()}
+    for owner, own in by_participant(paths).items():
+        is_labelled = participant_label(owner) or SHORT_PARTICIPANT.search(owner)
+        if is_labelled and len(set(run_labels(own))) == len(own) > 1:
+            found |= {name_of[path]: RUN.sub("", owner).strip("_-./ ") for path in own}
+    return found
+
+
 def is_series(paths: Sequence[Path]) -> bool:
     """Whether the paths differ only in sessions, runs and one number after those, which gives their order."""
     parts = [re.split(r"(\d+)", RUN.sub("\0", part)) for part in own_parts(paths)]

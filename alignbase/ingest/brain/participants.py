@@ -79,10 +79,13 @@ def ready_to_pool(where: str, rdms: Pooled, pooling: Pooling | None, allow_ident
 
 
 def _check_distinct(where: str, rdms: RDMs, spreads: np.ndarray) -> None:
-    """Refuse two participants whose RDMs are the same, to within rounding."""
+    """Refuse an RDM that is another participant's, or the mean of all others, to within rounding."""
     sample = np.array([row[:: max(1, len(row) // 256)].copy() for row in each_row(rdms.values)])
+    means = []
     for row, spread in enumerate(spreads):
         tolerance = {"rtol": 0, "atol": _SAME_VALUE * spread, "equal_nan": True}
+        if len(spreads) > 2 and spread and _is_mean(sample, row, _SAME_VALUE * spread):
+            means.append(rdms.names[row])
         for other in np.flatnonzero(np.isclose(sample[:row], sample[row], **tolerance).all(axis=1)):
             if spread and np.allclose(rdms.values[other], rdms.values[row], **tolerance):
                 raise InputError(
@@ -90,6 +93,16 @@ def _check_distinct(where: str, rdms: RDMs, spreads: np.ndarray) -> None:
                     "data, so one person would count twice. Leave out the copy or, if two people "
                     "really gave the same answers, set allow_identical = true."
                 )
+    if means:
+        raise InputError(
+            f"{where}: {means[0]!r} is the mean of the other participants, and would count as one more. "
+            "Name it in `exclude_participants` or, if it is a person, set allow_identical = true."
+        )
+
+
+def _is_mean(rows: np.ndarray, row: int, tolerance: float) -> bool:
+    complete = rows[:, np.isfinite(rows).all(axis=0)]
+    return bool(complete.size and np.abs(complete[row] - complete.mean(axis=0)).max() <= tolerance)
 
 
 def _check_scales(where: str, rdms: RDMs, spreads: np.ndarray) -> None:

@@ -9,9 +9,9 @@ import xarray as xr
 
 from alignbase.errors import InputError
 from alignbase.ingest.brain.kinds import ARRAYS, Kind, kind_of
-from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, on_one_clock
+from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, on_one_clock, only
 from alignbase.ingest.brain.marks import RUN, SIDES, runs_in, side_in, without_side
-from alignbase.ingest.brain.responses import check_measured
+from alignbase.ingest.brain.responses import answered, check_measured
 from alignbase.ingest.brain.spaces import vertex_names
 from alignbase.ingest.brain.trials import Trials, with_their_trials
 
@@ -32,6 +32,8 @@ def read_recordings(paths: Sequence[Path], sides: Sequence[str], layout: Layout)
         found = list(map(_joined_sides, left, right))
     else:
         found = _with_sides_joined(_runs(kind, paths, layout))
+    if layout.missing:
+        found = [replace(own, array=answered(own.where, own.array)) for own in found]
     return list(map(_without_unmeasured, found))
 
 
@@ -46,10 +48,7 @@ def _runs(kind: Kind, paths: Sequence[Path], layout: Layout) -> list[Recording]:
     parts = [kind.read(files, trials, layout) for files, trials in groups]
     if len(parts) == 1:
         return _with_runs_joined(parts[0])
-    for (files, _), found in zip(groups, parts, strict=True):
-        if len(found) > 1:
-            raise InputError(f"{files[0]} holds several participants, and is one of several runs. Set `key`.")
-    return [joined_runs([found[0] for found in parts])]
+    return [joined_runs([only(files[0], found) for (files, _), found in zip(groups, parts, strict=True)])]
 
 
 def _with_runs_joined(recordings: list[Recording]) -> list[Recording]:

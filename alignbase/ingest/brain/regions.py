@@ -1,5 +1,6 @@
 """Masks and atlases, on the channels of the responses."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +11,8 @@ from alignbase.errors import InputError, listing
 from alignbase.ingest.brain.images import BrainImage, open_image
 from alignbase.ingest.brain.marks import SIDES, side_of_path
 from alignbase.ingest.brain.spaces import Surface
-from alignbase.ingest.files import reading
-from alignbase.ingest.tables.text_tables import read_table
+from alignbase.ingest.files import MAX_TABLE_BYTES, reading
+from alignbase.ingest.tables.text_tables import Row, read_table
 from alignbase.labelled.grids import Grid
 from alignbase.labelled.items import item_key
 
@@ -108,7 +109,8 @@ class Anatomy:
         for number, name in names.items():
             if number > 0 and item_key(name) not in _BACKGROUND:
                 regions.setdefault(f"{atlas.side} {name}".strip() if is_sided else name, []).append(number)
-        return {name: np.flatnonzero(np.isin(numbers, own)) for name, own in regions.items()}
+        inside = np.flatnonzero(numbers)
+        return {name: inside[np.isin(numbers[inside], own)] for name, own in regions.items()}
 
 
 def _check_sides_known(image: BrainImage, data: BrainImage, has_two_sides: bool) -> None:
@@ -157,8 +159,23 @@ def _marked(mask: BrainImage, values: np.ndarray) -> np.ndarray:
     return values != 0
 
 
+def _lookup_table(path: Path) -> list[Row]:
+    """Read a table like FreeSurfer's, without a header: a number, a name and perhaps R, G, B, A."""
+    if path.suffix.lower() not in (".txt", ".lut", ".ctab"):
+        return []
+    with reading(path, "a table", MAX_TABLE_BYTES):
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    rows = []
+    for number, line in enumerate(lines, 1):
+        if text := line.partition("#")[0].strip():
+            if not (found := re.fullmatch(r"(\d+)\s+(\S.*?)((\s+\d+){4})?", text)):
+                return []
+            rows.append(Row(number, {"index": found[1], "name": found[2]}))
+    return rows
+
+
 def _read_names(path: Path, atlas: Path, highest: int) -> dict[int, str]:
-    rows = read_table(path, required=["index", "name"])
+    rows = _lookup_table(path) or read_table(path, required=["index", "name"])
     for row in rows:
         if not (row["index"].removesuffix(".0").isdecimal() and row["name"]):
             raise InputError(f"{path}, line {row.line}: a region needs a whole `index` and a `name`.")

@@ -14,6 +14,7 @@ from alignbase.ingest.arrays.matrices import read_each, split_matrices
 from alignbase.ingest.arrays.stacks import with_cells_stacked
 from alignbase.ingest.arrays.variables import Variables, select
 from alignbase.ingest.brain.images import IMAGE_SUFFIXES
+from alignbase.ingest.missing_codes import Missing, MissingCodes
 from alignbase.ingest.tables.layouts import table_of_features
 from alignbase.labelled.arrays import Embeddings
 
@@ -25,6 +26,7 @@ def read_responses(
     key: Sequence[str] = (),
     axes: Sequence[str] = (),
     atlas: str | None = None,
+    missing: Missing = None,
     shared: bool = False,
     alone: bool = True,
     keep_runs: bool = False,
@@ -34,6 +36,7 @@ def read_responses(
     Channels that are NaN throughout are dropped, and counted in each array's attribute `dropped`.
     """
     coords: dict[str, Any] = {}
+    codes = MissingCodes(missing)
     tree = open_tree(path) if path.suffix.lower() in SUFFIXES else None
     if isinstance(tree, dict) and {"examples", "keyConcept", "meta"} <= set(tree) and (atlas or not key):
         found, coords = _pereira_network(path, tree, atlas)
@@ -45,10 +48,11 @@ def read_responses(
     elif path.suffix.lower() in SUFFIXES:
         found = with_cells_stacked(path, select(path, tree, key, items, "responses"), axes)
     else:
-        found = table_of_features(path, key, items, axes)
+        found = table_of_features(path, key, items, axes, codes.texts)
     matrices = read_each(
-        [path], lambda _: split_matrices(path, found, items, axes, "responses", alone, keep_runs)
+        [path], lambda _: split_matrices(path, found, items, axes, "responses", alone, keep_runs, codes)
     )
+    codes.check()
     read, kept = aligned(matrices, shared, "participant"), []
     for name, array in zip(read.names, read.arrays, strict=True):
         where = f"{path}, {name!r}" if len(matrices) > 1 else str(path)
@@ -56,9 +60,18 @@ def read_responses(
         if empty.all():
             raise InputError(f"{where} has no values, only NaN.")
         used = array.assign_coords(coords).isel(channel=~empty if empty.any() else slice(None))
-        check_measured(where, used)
+        check_measured(where, answered(where, used) if missing else used)
         kept.append(used.assign_attrs(dropped=int(empty.sum())))
     return Embeddings(read.items, read.names, kept, "participant")
+
+
+def answered(where: str, array: xr.DataArray) -> xr.DataArray:
+    """Leave out the rows that lack a value which other rows have."""
+    is_blank = np.isnan(array.to_numpy()).reshape(len(array), -1)
+    is_complete = ~(is_blank & ~is_blank.all(axis=0)).any(axis=1)
+    if not is_complete.any():
+        raise InputError(f"{where} has a missing value in every row. Remove channels that lack many.")
+    return array[is_complete]
 
 
 def check_measured(where: str, array: xr.DataArray) -> None:

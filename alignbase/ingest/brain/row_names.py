@@ -1,7 +1,9 @@
 """Files and maps that are named after their items, which a table's order must not overrule."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from alignbase.errors import InputError
@@ -80,6 +82,8 @@ def following_names(
     if not (items := items_in(names, trials.items)) and trials.files is None:
         names = per_row(own_parts(files))
         items = items_in(names, trials.items)
+        if not items and len(files) == len(trials.items):
+            check_names_agree(_as_numbers(trials), names, str(files[0]))
     named = _named_rows(trials, items, per_row(runs_of_files(files)))
     if named is not None:
         if trials.files:
@@ -91,6 +95,13 @@ def following_names(
         check_series(files, trials)
     check_rows_fit_files(trials, files, counts)
     return trials
+
+
+def _as_numbers(trials: Trials) -> Trials:
+    """Leave only the numbers of items such as stim1 and stim2, which files may have after another word."""
+    words = {re.sub(r"\d+", "0", item, count=1) for item in trials.items if has_item(item)}
+    numbers = [found[0] if (found := re.search(r"\d+", item)) else "" for item in trials.items]
+    return replace(trials, items=numbers) if len(words) == 1 else trials
 
 
 def _named_rows(trials: Trials, items: Sequence[str], runs: Sequence[str]) -> list[int] | None:

@@ -7,17 +7,18 @@ from pathlib import Path
 import xarray as xr
 
 from alignbase.errors import InputError, listing
-from alignbase.ingest.arrays.array_files import SUFFIXES, Array, Tree, is_data, open_tree
+from alignbase.ingest.arrays.array_files import SUFFIXES, Array, Tree, fields_of, is_data, open_tree
 from alignbase.ingest.arrays.axes import SPATIAL_AXES, axis_named
 from alignbase.ingest.arrays.matrices import split_matrices
 from alignbase.ingest.arrays.stacks import with_cells_stacked, with_part_names
 from alignbase.ingest.arrays.variables import Variables, named_positions, select
 from alignbase.ingest.brain.array_spaces import placed
-from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, timed, where_of
+from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, only, timed, under_one_table
 from alignbase.ingest.brain.pairing import by_participant, distinct_runs, paired
 from alignbase.ingest.brain.responses import read_responses
 from alignbase.ingest.brain.row_names import check_names_agree
-from alignbase.ingest.brain.trials import Trials, check_rows_fit_files, check_series, read_trials
+from alignbase.ingest.brain.trials import Trials, read_trials
+from alignbase.ingest.missing_codes import MissingCodes
 from alignbase.ingest.tables.layouts import table_of_features
 from alignbase.ingest.tables.spreadsheets import as_text
 
@@ -28,26 +29,15 @@ def read_arrays(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
         return _participants(paths[0], trials, layout)
     if not (trials and layout.tables):
         runs = distinct_runs(paths)
-        parts = [_only(path, _participants(path, trials, layout)) for path in paths]
+        parts = [only(path, _participants(path, trials, layout)) for path in paths]
         return [joined_runs(list(map(as_run, parts, runs)))]
-    check_series(paths, trials)
     parts = []
     labels: list[str] = []
     for path in paths:
         found = _variables(path, trials, layout)
-        parts.append(_only(path, _unlabelled(path, found, layout)))
+        parts.append(only(path, _unlabelled(path, found, layout)))
         labels += found.labels[0] if found.labels else []
-    where = where_of(paths)
-    check_rows_fit_files(trials, paths, [len(part.array) for part in parts])
-    check_names_agree(trials, labels, where)
-    whole = joined_runs(parts)
-    return [replace(whole, where=where, array=trials.label(whole.array, where))]
-
-
-def _only(path: Path, recordings: Sequence[Recording]) -> Recording:
-    if len(recordings) > 1:
-        raise InputError(f"{path} holds several participants, and is one of several runs. Set `key`.")
-    return recordings[0]
+    return [under_one_table(paths, parts, trials, labels)]
 
 
 def _participants(path: Path, trials: Trials | None, layout: Layout) -> list[Recording]:
@@ -77,6 +67,7 @@ def _self_labelled(path: Path, layout: Layout) -> list[Recording]:
         key=layout.key,
         axes=layout.axes,
         atlas=layout.network,
+        missing=layout.missing,
         shared=layout.shared,
         alone=layout.alone,
         keep_runs=layout.keep_runs,
@@ -104,17 +95,17 @@ def _variable_columns(layout: Layout) -> dict[str, str]:
 
 
 def _variables(path: Path, trials: Trials | None, layout: Layout) -> Variables:
+    items = trials.items if trials else None
     if path.suffix.lower() not in SUFFIXES:
-        return table_of_features(
-            path, layout.key, trials.items if trials else None, layout.axes or ["trial", "channel"]
-        )
+        blanks = MissingCodes(layout.missing).texts
+        return table_of_features(path, layout.key, items, layout.axes or ["trial", "channel"], blanks)
     tree = open_tree(path)
     columns = _variable_columns(layout)
     top = tree if isinstance(tree, dict) else {}
     if top and not layout.key:
         tree = {name: node for name, node in top.items() if name not in columns.values()}
     is_labelled = bool(layout.tables or "item" in columns)
-    found = select(path, tree, layout.key, None, "responses", needs_labels=not is_labelled)
+    found = select(path, tree, layout.key, items, "responses", needs_labels=not is_labelled)
     return with_cells_stacked(path, replace(found, beside=top | found.beside), layout.axes)
 
 
@@ -144,9 +135,15 @@ def _split(path: Path, found: Variables, layout: Layout) -> Iterator[Recording]:
         axes.remove("participant")
     shape = array.shape if len(array.shape) == len(axes) else array.squeezed
     if len(shape) != len(axes) or "trial" not in axes:
-        raise InputError(f"{path} has shape {array}. Name its dimensions with `axes`, one of them 'trial'.")
+        remedy = "Name its dimensions with `axes`, one of them 'trial'."
+        if len(array.shape) == 1:
+            remedy = "Stack the vectors of all trials into one array of trials × channels."
+        raise InputError(f"{path} has shape {array}. {remedy}")
     rows = ["row"] * shape[axes.index("trial")]
-    for matrix in split_matrices(path, found, rows, axes, "responses", True):
+    codes = MissingCodes(layout.missing)
+    matrices = split_matrices(path, found, rows, axes, "responses", True, codes=codes)
+    codes.check()
+    for matrix in matrices:
         values = xr.DataArray(matrix.values.drop_vars(["item", "trial"]))
         yield placed(Recording(matrix.where, values, matrix.name), path, axes, shape, layout.anatomy)
 
@@ -173,34 +170,24 @@ def _stored_trials(
         yield Trials(where, own_items, own_runs or None)
 
 
-def _fields(branch: Mapping[str, Tree], prefix: str = "") -> Iterator[tuple[str, Tree]]:
-    """Yield the variables, with the fields of structs under names such as sa.labels."""
-    for name, node in branch.items():
-        if isinstance(node, dict):
-            yield from _fields(node, f"{prefix}{name}.")
-        else:
-            yield prefix + name, node
-
-
-def _full_name(path: Path, branch: Mapping[str, Tree], name: str) -> str:
+def _field(path: Path, branch: dict[str, Tree], name: str) -> Tree:
     """Find a variable by its name or, within structs, by the end of it."""
-    fields = dict(_fields(branch))
+    fields = fields_of(branch)
     dotted = name if name in fields else name.replace("/", ".")
-    if dotted in fields:
-        return dotted
     # One variable may be reached from several levels.
-    found = list({id(node): full for full, node in fields.items() if full.endswith(f".{dotted}")}.values())
+    ending = {id(node): full for full, node in fields.items() if full.endswith(f".{dotted}")}
+    found = [dotted] if dotted in fields else list(ending.values())
     if len(found) != 1:
         problem = "several variables" if found else "no variable"
         raise InputError(
             f"{path} has {problem} {name!r} for `columns`. It has {listing(found or fields, 30)}."
         )
-    return found[0]
+    return fields[found[0]]
 
 
-def _labels(path: Path, beside: Mapping[str, Tree], name: str, count: int) -> list[list[str]]:
+def _labels(path: Path, beside: dict[str, Tree], name: str, count: int) -> list[list[str]]:
     """Read a variable with a label for each trial: one for all participants, or a cell for each."""
-    if isinstance(node := dict(_fields(beside))[_full_name(path, beside, name)], InputError):
+    if isinstance(node := _field(path, beside, name), InputError):
         raise node
     is_cells = isinstance(node, list) and all(isinstance(cell, list) or is_data(cell) for cell in node)
     if is_cells and len(node) != count:

@@ -15,6 +15,7 @@ from alignbase.ingest.tables.text_tables import read_table
 from alignbase.labelled.items import MAX_ITEMS, item_key
 
 _NO_ITEM = ("", "n/a", "#n/a")
+_COUNTER = re.compile(r"(trial|volume|vol|beta|epoch)[ _.-]?(index|idx|number|num|nr|no|n)?", re.I)
 _NO_RUN = r"|n/?a|nan|#.*[!?]|#n/a"
 
 
@@ -105,10 +106,50 @@ def _run(label: str) -> str:
     return re.sub(r"^(?:run[-_ ]?)?0*(\d+)(\.0*)?$", r"\1", item_key(label))
 
 
-def read_trials(path: Path, columns: Mapping[str, str]) -> Trials:
-    rows = read_table(path, required=["item"], optional=["run", "file"], columns=columns)
-    runs, files = ([row[name] for row in rows] if name in rows[0].cells else None for name in ("run", "file"))
-    return Trials(str(path), [row["item"] for row in rows], runs, files)
+def read_trials(path: Path, columns: Mapping[str, str], files: Sequence[Path] = ()) -> Trials:
+    """Read a table for these files. Its rows count in their order, unless a column gives another."""
+    optional = ["run", "file", "order"] if "order" in columns else ["run", "file"]
+    rows = read_table(path, required=["item"], optional=optional, columns=columns, with_others=True)
+    cells = {name: [row[name] for row in rows] for name in rows[0].cells}
+    others = {name: own for name, own in cells.items() if name not in ("item", *optional)}
+    naming = [own for own in others.values() if "file" not in columns and _are_names_of(own, files)]
+    trials = Trials(str(path), cells["item"], cells.get("run"), next(iter(naming), cells.get("file")))
+    if columns.get("order"):
+        if (order := _order_by(cells["order"], trials)) is None:
+            raise InputError(
+                f"{path}: {columns['order']!r} must give each trial of a run a number of its own."
+            )
+        return trials.take(order)
+    if "order" not in columns and not (trials.files and files[1:]):
+        for name in filter(_COUNTER.fullmatch, others):
+            if (order := _order_by(others[name], trials)) and order != sorted(order):
+                raise InputError(
+                    f"The rows of {path} are not in the order of its column {name!r}. If the responses are, "
+                    f'set order = "{name}" in `columns`. If they follow the rows, set order = "".'
+                )
+    return trials
+
+
+def _order_by(cells: Sequence[str], trials: Trials) -> list[int] | None:
+    """Sort the rows by whole numbers, which may begin anew in each run. Give None if they are none such."""
+    if not all(cell.removesuffix(".0").isdecimal() for cell in cells):
+        return None
+    runs = trials.run_names if len(set(cells)) < len(cells) else [""] * len(cells)
+    # Runs with names, unlike those with numbers, have no order but the table's.
+    ranks = {run: int(run) if run.isdecimal() else rank for rank, run in enumerate(dict.fromkeys(runs))}
+    keys = [(ranks[run], float(cell)) for run, cell in zip(runs, cells, strict=True)]
+    return sorted(range(len(keys)), key=keys.__getitem__) if len(set(keys)) == len(keys) else None
+
+
+def _stem(name: str) -> str:
+    return re.split(r"[/\\]", name)[-1].split(".")[0]
+
+
+def _are_names_of(cells: Sequence[str], files: Sequence[Path]) -> bool:
+    """Whether a column names just these files, whatever its heading. Bare numbers could be anything."""
+    stems = {_stem(file.name) for file in files}
+    are_telling = len(stems) == len(files) > 1 and not all(map(str.isdecimal, cells))
+    return are_telling and set(map(_stem, cells)) == stems
 
 
 def with_their_trials(
@@ -119,7 +160,7 @@ def with_their_trials(
         ours, theirs = (runs_in("/".join(each[0].parts[-2:])) for each in (files, tables))
         if len(set(run_labels(files))) == 1 and any(theirs.get(word, x) != x for word, x in ours.items()):
             raise InputError(f"{files[0]} and {tables[0]} are of different runs.")
-        return [_in_order(files, read_trials(tables[0], columns), columns)]
+        return [_in_order(files, read_trials(tables[0], columns, files), columns)]
     by_run: dict[str, list[Path]] = {}
     for run, file in zip(run_labels(files), files, strict=True):
         by_run.setdefault(run, []).append(file)
@@ -131,7 +172,7 @@ def with_their_trials(
         )
     parts = []
     for run, own in by_run.items():
-        parts.append(_in_order(own, read_trials(table_of[run], columns).in_run(run), columns))
+        parts.append(_in_order(own, read_trials(table_of[run], columns, own).in_run(run), columns))
     return parts
 
 
@@ -142,11 +183,11 @@ def _in_order(files: Sequence[Path], trials: Trials, columns: Mapping[str, str])
         return list(files), replace(trials, files=None)
     by_name: dict[str, list[Path]] = {}
     for file in files:
-        by_name.setdefault(file.name.split(".")[0], []).append(file)
+        by_name.setdefault(_stem(file.name), []).append(file)
     owners: list[Path] = []
     for name in trials.files:
         written = PurePosixPath(name.replace("\\", "/"))
-        found = by_name.get(written.name.split(".")[0], [])
+        found = by_name.get(_stem(name), [])
         folders = tuple(part for part in written.parent.parts if part != "..")
         if len(found) > 1:
             found = [x for x in found if x.name == written.name] or found

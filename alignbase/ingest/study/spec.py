@@ -75,6 +75,14 @@ class StudySpec(Table):
         return next((section for _, section in self if isinstance(section, FoldSettings)), None)
 
     @property
+    def fact_columns(self) -> list[str]:
+        """The columns of `[items]` that models and subsets are made of."""
+        return [
+            *(column for model in self.models.values() for column in model.columns),
+            *(column for target in self.targets for column in target.subset if column != "item"),
+        ]
+
+    @property
     def target_names(self) -> set[str]:
         return {name for target in self.targets for name in target.names}
 
@@ -143,9 +151,10 @@ class StudySpec(Table):
                 {"distance", "standardize"},
                 "a study whose RDMs are ready-made, or have a distance of their own",
             )
-        uses_facts = any(model.columns for model in self.models.values())
-        if not self.items and (uses_facts or any(set(target.subset) - {"item"} for target in self.targets)):
+        if self.fact_columns and not self.items:
             raise ValueError("`columns` and `subset` need a table of facts: add `[items]` with its `file`")
+        if self.items and not (self.fact_columns or (self.fold_settings and self.fold_settings.columns)):
+            raise ValueError("`[items]` has no effect, since no key names a column of it. Leave it out")
         return self
 
     def _check_models(self) -> None:

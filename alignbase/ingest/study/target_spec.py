@@ -100,14 +100,12 @@ class TargetSpec(ArrayFiles, RecordingSettings):
             refuse(self, unused, "`triplets`")
         else:
             refuse(self, {"task"}, "anything but `triplets`")
-        if not (self.rdms or self.triplets):
-            refuse(self, {"missing"}, "anything but `rdms` and `triplets`")
         if self.model or (self.rdms and self.axes):
             refuse(self, {"columns"}, "a `model` target, or `rdms` with `axes`")
         if self.responses:
-            check_names("`columns`", self.columns, {"item", "run", "file"})
+            check_names("`columns`", self.columns, {"item", "run", "file", "order"})
         if self.model:
-            unused = {"items", "key", "axes", "atlas", "distance", "pooling", "allow_identical"}
+            unused = {"items", "key", "axes", "missing", "atlas", "distance", "pooling", "allow_identical"}
             refuse(self, unused | {"standardize", "exclude_participants"}, "a `model` target")
         else:
             refuse(self, {"input", "layer"}, "a target that is not a `model`")

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from alignbase.errors import ColumnsError, InputError, listing
+from alignbase.ingest.brain.pairing import owners
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size, distinct_names, in_series, natural_key
 from alignbase.ingest.labels import check_item_count, checked_labels, is_counter
 from alignbase.ingest.missing_codes import Missing, MissingCodes
@@ -152,17 +153,21 @@ def read_pair_lists(
         raise InputError(f"{paths[0]} and the other lists of pairs mix similarities and distances.")
     spellings = {item_key(label): label for labels, *_ in reversed(lists.values()) for label in labels}
     check_item_count(paths[0], len(spellings))
-    everything, parts, seen = list(spellings.values()), [], set[str]()
+    everything = list(spellings.values())
+    parts = []
+    seen: dict[str, str] = {}
+    owner_of = owners(paths)
     for name, (labels, part, *_) in lists.items():
+        owner = owner_of[name]
         places = pl.Series(positions(everything, labels))
         if "participant" not in part.columns:
-            part = part.with_columns(participant=pl.lit(name))
-        elif twice := seen.intersection(part["participant"].unique()):
+            part = part.with_columns(participant=pl.lit(owner))
+        elif twice := [who for who in part["participant"].unique() if seen.get(who, owner) != owner]:
             raise InputError(
                 f"{files[name]} and an earlier file both have the participant {min(twice)!r}. If that is one "
                 "person, join the files; if not, give each a name of their own."
             )
-        seen.update(part["participant"].unique())
+        seen |= dict.fromkeys(part["participant"].unique(), owner)
         ends = {end: places.gather(part[end]) for end in ("first", "second")}
         parts.append(part.select("participant", "value", **ends))
     rows = pl.concat(parts)

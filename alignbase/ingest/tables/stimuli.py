@@ -13,8 +13,8 @@ from alignbase.labelled.items import PICTURE_SUFFIXES, SOUND_SUFFIXES, Stimulus,
 
 _TARGET_COLUMNS = ("start", "end", "word")
 _SHOWN_COLUMNS = ("text", "image", *_TARGET_COLUMNS)
-_SOUND_COLUMNS = ("audio", "onset", "offset")
-COLUMNS = ("item", *_SHOWN_COLUMNS, *_SOUND_COLUMNS)
+SOUND_COLUMNS = ("audio", "onset", "offset")
+COLUMNS = ("item", *_SHOWN_COLUMNS, *SOUND_COLUMNS)
 _TIMES = [
     form.format(word)
     for word in ("start", "end", "begin", "stop", "onset", "offset")
@@ -88,22 +88,21 @@ def _check_all_used(path: Path, rows: Sequence[Row], columns: Mapping[str, str],
         raise ColumnsError(f"{path}: `columns` names the column {empty[0]!r}, which is empty.")
     used: Sequence[str]
     if is_heard:
-        kind, used = "sounds", _SOUND_COLUMNS
+        kind, used = "sounds", SOUND_COLUMNS
     elif "text" in filled:
         kind, used = "texts", _SHOWN_COLUMNS
     else:
         kind, used = "pictures", ("image",)
-    if "audio" in filled:
-        # Sounds may stand beside their texts or pictures. One side is read, and the other has its own input.
-        other_side = _SHOWN_COLUMNS if is_heard else _SOUND_COLUMNS
-        filled = [name for name in filled if name in columns or name not in other_side]
+    if is_heard:  # `columns` has chosen the sounds over the texts or pictures beside them
+        filled = [name for name in filled if name in columns or name not in _SHOWN_COLUMNS]
     headings = {name: columns.get(name, name) for name in filled}
     read = {item_key(headings[name]) for name in ("item", *used) if name in filled}
     if unused := [name for name in filled if item_key(headings[name]) not in read]:
         setting = ", ".join(f'{name} = ""' for name in unused)
+        hearing = ' To hear the sounds instead, set audio = "audio".' if "audio" in unused else ""
         raise ColumnsError(
             f"{path} is read as a table of {kind}, on which {listing(headings[name] for name in unused)} "
-            f"would have no effect. To read it all the same, set {setting} in `columns`."
+            f"would have no effect. To read it all the same, set {setting} in `columns`.{hearing}"
         )
 
 
@@ -265,9 +264,16 @@ def _files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
 
 
 def _folder(folder: Path) -> list[Stimulus]:
-    if pictures := _files_by_item(folder, PICTURE_SUFFIXES, "picture"):
+    pictures = _files_by_item(folder, PICTURE_SUFFIXES, "picture")
+    sounds = _files_by_item(folder, SOUND_SUFFIXES, "sound")
+    if pictures and sounds:
+        raise InputError(
+            f"{folder} has both pictures ({pictures[0][1].name}) and sounds ({sounds[0][1].name}). Give each "
+            "kind a folder of its own, or list the files that you mean in a table."
+        )
+    if pictures:
         return [Stimulus(item, image=picture) for item, picture in pictures]
-    if sounds := _files_by_item(folder, SOUND_SUFFIXES, "sound"):
+    if sounds:
         return [Stimulus(item, audio=sound) for item, sound in sounds]
     raise InputError(
         f"{folder} has no pictures ({', '.join(PICTURE_SUFFIXES)}) or sounds ({', '.join(SOUND_SUFFIXES)})."

@@ -40,11 +40,13 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
+    with_others: bool = False,
 ) -> list[Row]:
     """The rows of a CSV, TSV, Excel or Parquet table, as text.
 
     The `required` columns must exist, though their cells may be empty. `columns` maps our names to the
     file's; a name mapped to "" is not read. Headers match whatever their case, and may follow a title.
+    `with_others` adds the remaining columns, under their own headings.
     """
     columns = columns or {}
     known = [*required, *optional]
@@ -65,6 +67,11 @@ def read_table(
             for name, heading in headings.items()
             if _heading_key(heading) in keys
         }
+        if with_others:
+            taken = set(places.values())
+            places |= {
+                cell: at for at, cell in enumerate(header) if keys[at] not in ("", *known) and at not in taken
+            }
         width = max(position for position, key in enumerate(keys, 1) if key)
         rows: list[Row] = []
         for number, cells in lines:

@@ -11,6 +11,7 @@ import polars as pl
 from alignbase.errors import ColumnsError, InputError, listing
 from alignbase.ingest.arrays.array_files import SUFFIXES, open_tree
 from alignbase.ingest.arrays.variables import named_positions, select
+from alignbase.ingest.brain.pairing import owners
 from alignbase.ingest.files import distinct_names, in_series
 from alignbase.ingest.labels import check_item_count, row_labels
 from alignbase.ingest.missing_codes import Missing, MissingCodes
@@ -50,10 +51,11 @@ def read_triplets(
     """Read and join tables of choices. Each file is a participant, unless it has a column for them."""
     files = dict(zip(distinct_names(paths), paths, strict=True))
     codes = MissingCodes(missing)
+    owner_of = owners(paths)
     parts = []
     for name in in_series(list(files)):
         table = _open(files[name], key, columns or {})
-        parts.append(_read(table, triplet_columns(table, columns or {}, task), name, items, codes))
+        parts.append(_read(table, triplet_columns(table, columns or {}, task), owner_of[name], items, codes))
     if len({each.triplets.task for each in parts}) > 1:
         raise InputError(f"{paths[0]} and the other files are of two tasks. Make a target of each.")
     labels = list({item_key(x): x for each in reversed(parts) for x in each.triplets.items}.values())

@@ -5,6 +5,7 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 
 from alignbase.errors import InputError
 from tests.ingest.brain import formats
@@ -55,6 +56,46 @@ def test_numbers_in_names_count_estimates_or_are_in_doubt(files, read):
         read(keys)
     table.assign(file=[f"stim_{row:04d}" for row in range(1, 17)]).to_csv(files.folder / "t.csv")
     assert holds(read(keys), [VALUES[:16]], [table])
+
+
+def test_numbered_files_may_not_contradict_numbered_items(files, read):
+    keys = save_betas(files, [f"image{row:03d}" for row in range(16)], FIRST_RUN)
+    with pytest.raises(InputError, match="name the files in a column `file`"):
+        read(keys)
+
+
+@pytest.mark.parametrize(("heading", "template"), [("filename", "glm\\{}.nii"), ("Beta", "{}")])
+def test_a_column_of_the_files_names_counts_under_any_heading(files, read, heading, template):
+    names = [f"beta_{row:04d}" for row in range(1, 65)]
+    table = TABLE.assign(**{heading: list(map(template.format, names))})
+    assert holds(read(save_betas(files, names, table.sort_values(["item", "run"]))), [VALUES])
+
+
+@pytest.mark.parametrize(("heading", "numbers"), [("volume", range(64)), ("Trial_Nr", [*range(1, 17)] * 4)])
+def test_a_sorted_table_is_in_doubt_until_its_order_is_named(files, read, heading, numbers):
+    table = TABLE.assign(**{heading: numbers})
+    keys = 'responses = "sub-01/betas.nii.gz"\nmask = "mask.nii"\ntrials = "t.csv"\n'
+    table.to_csv(files.folder / "t.csv")
+    assert holds(read(keys), [VALUES])
+    table = table.sort_values(["item", "run"], ascending=False)
+    table.to_csv(files.folder / "t.csv")
+    with pytest.raises(InputError, match=f'set order = "{heading}"'):
+        read(keys)
+    assert holds(read(keys + f'columns = {{ order = "{heading}" }}'), [VALUES])
+    assert holds(read(keys + 'columns = { order = "" }'), [VALUES], [table])
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_any_list_of_the_items_beside_an_array_outranks_position(files, read, nested):
+    labels = {"trial_type": formats.cells(list(FIRST_RUN["item"]))}
+    scipy.io.savemat(
+        files.folder / "a.mat", {"samples": VALUES[:16], **({"sa": labels} if nested else labels)}
+    )
+    files.write("t.csv", "\n".join(["item", *ITEMS]))
+    with pytest.raises(InputError, match="names its trials in another order"):
+        read('responses = "a.mat"\ntrials = "t.csv"')
+    found = read('responses = "a.mat"\nitems = "t.csv"')
+    assert np.array_equal(found.select(FIRST_RUN["item"].tolist()).values[0], VALUES[:16])
 
 
 def test_spms_headers_name_their_conditions(files, read):

@@ -1,5 +1,7 @@
 """Hemispheres, runs and regions are no participants."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from alignbase.errors import InputError
 from alignbase.ingest.brain.marks import check_people
+from alignbase.ingest.tables.triplet_tables import read_triplets
 from tests.ingest.brain import formats
 from tests.ingest.brain.formats import cells, holds
 from tests.ingest.brain.made_up import BETAS, ITEMS, MASK, TABLES, save_image
@@ -40,6 +43,10 @@ def save(files, template, parts, values=PATTERNS):
         ("{1}/S{0}.npy", ("left", "right")),
         ("sub-0{}_hemi-{}.npy", "LR"),
         ("P{}_language{}.npy", ("LH", "RH")),
+        ("P{}/{}Hemisphere.npy", ("Left", "Right")),
+        ("P{}/{}V1.npy", ("lh", "rh")),
+        ("P{}_hem{}.npy", "LR"),
+        ("P{}_cortex_{}.npy", "lr"),
     ],
 )
 def test_arrays_of_hemispheres_are_joined(files, read, template, sides):
@@ -95,11 +102,59 @@ def test_arrays_of_runs_are_one_persons(files, read, template):
         ("rdms", "subj0{}/{}_rdm.npy", ("lh", "rh"), "named as hemispheres"),
         ("rdms", "sub-0{}_ses-{}.npy", "12", "named as runs or sessions"),
         ("rdms", "sub-0{}_{}.npy", ("front", "back"), "named for the same one"),
+        ("rdms", "ann{}_{}ms.npy", ("100", "200"), "named as parts, conditions or times"),
+        ("rdms", "ann{}_task-{}.npy", ("see", "imagine"), "named as parts, conditions or times"),
     ],
 )
 def test_other_parts_of_one_person_are_refused(files, read, kind, template, parts, message):
     with pytest.raises(InputError, match=message):
         read(f"{kind} = " + save(files, template, parts, RDMS if kind == "rdms" else PATTERNS), rdms=True)
+
+
+def test_the_files_in_one_participants_folder_are_no_people(files, read):
+    keys = "rdms = " + save(files, "sub-0{}/{}.npy", ("front", "back"), RDMS[:1])
+    with pytest.raises(InputError, match="sub-01 is named for one"):
+        read(keys, rdms=True)
+    assert len(read(keys + 'axes = ["participant", "item", "item"]', rdms=True).values) == 2
+
+
+@pytest.mark.parametrize(("name", "message"), [("group_avg", "named as a mean"), ("all", "is the mean")])
+def test_the_mean_of_the_group_is_no_participant(files, read, name, message):
+    people = RDMS.reshape(4, 16, 16)
+    mean = people.mean(axis=0) if name == "all" else np.median(people, axis=0)
+    keys = "rdms = " + save(files, "{1}.npy", ("p1", "p2", "p3", "p4", name), [[*people, mean]])
+    with pytest.raises(InputError, match=message):
+        read(keys, rdms=True)
+    found = read(keys + f'exclude_participants = "{name}"', rdms=True)
+    assert found.values == pytest.approx(np.array(list(map(squareform, people))))
+
+
+@pytest.mark.parametrize(("variable", "names"), [("roi", ["front", "back"]), ("results", ["V1", "IT"])])
+def test_a_struct_array_of_regions_is_no_group(files, read, variable, names):
+    struct = np.array(list(zip(names, RDMS[0], strict=True)), dtype=[("name", "O"), ("rdm", "O")])
+    scipy.io.savemat(files.folder / "a.mat", {variable: struct})
+    with pytest.raises(InputError, match="are not participants"):
+        read(f'rdms = "a.mat"\n{LISTED}', rdms=True)
+    found = read(f'rdms = "a.mat"\n{LISTED}key = ["{variable}", "rdm", "{names[1]}"]', rdms=True)
+    assert found.values[0] == pytest.approx(squareform(RDMS[0, 1]))
+
+
+@pytest.mark.parametrize("template", ["sub-0{}_ses-{}.csv", "P0{}/block{}.csv"])
+def test_sessions_of_judgements_are_one_raters(files, read, template):
+    pairs = pd.DataFrame(combinations(ITEMS, 2), columns=["a", "b"])
+    choices = pd.DataFrame(combinations(ITEMS[:5], 3), columns=["a", "b", "odd"])
+    ratings = np.array([list(map(squareform, person)) for person in RDMS])
+    for person, session in np.ndindex(2, 2):
+        for folder, table in (("pairs", pairs.assign(distance=ratings[person, session])), ("odd", choices)):
+            path = files.folder / folder / template.format(person + 1, session + 1)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            table.to_csv(path, index=False)
+    keys = 'rdms = "pairs/**/*.csv"\n'
+    assert read(keys, rdms=True).values == pytest.approx(ratings.mean(axis=1))
+    assert read(keys + "exclude_participants = 1", rdms=True).values[0] == pytest.approx(
+        ratings[1].mean(axis=0)
+    )
+    assert read_triplets(sorted(files.folder.glob("odd/**/*.csv"))).participants.n_unique() == 2
 
 
 def test_variables_of_runs_and_hemispheres_are_one_persons(files, read):

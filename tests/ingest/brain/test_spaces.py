@@ -11,7 +11,7 @@ from nibabel import cifti2
 from alignbase.errors import InputError
 from tests.ingest.brain import formats
 from tests.ingest.brain.formats import cortex, holds
-from tests.ingest.brain.made_up import AFFINE, BASE, BETAS, MASK, save_image
+from tests.ingest.brain.made_up import AFFINE, ATLAS, BASE, BETAS, ITEMS, MASK, save_image
 
 TRIALS = 'trials = "sub-01/trials.csv"\n'
 VALUES = BETAS[0][MASK].T[:, :24]
@@ -145,3 +145,22 @@ def test_exported_channels_can_be_painted_on_their_mesh(files):
     expected = [(side, vertex) for side in "LR" for vertex in range(12) if (side, vertex) != ("L", 3)]
     assert [(row["structure"], row["vertex"]) for row in rows] == expected
     assert [row["channel"] for row in rows] == [f"{side}:{vertex}" for side, vertex in expected]
+
+
+def test_arrays_of_hemispheres_take_an_atlas_of_both(files, read):
+    values = np.random.default_rng(0).normal(size=(2, 16, 6))
+    for side, own in zip(("lh", "rh"), values, strict=True):
+        np.savez(files.folder / f"{side}.npz", betas=own, items=ITEMS)
+    places = cortex([1, 1, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1])
+    formats.save_cifti(files.folder / "a.dlabel.nii", [[0, 1, 1, 0, 0, 0, 1, 1]], places, labels={1: "V1"})
+    found = read('responses = "?h.npz"\natlas = "a.dlabel.nii"')["V1"]
+    assert np.array_equal(found.values[0], np.hstack([values[0][:, 1:3], values[1][:, 4:]]))
+
+
+def test_a_lookup_table_of_freesurfer_names_the_regions(files, read):
+    files.write(
+        "lut.txt", "#No. Name: R G B A\n0 Unknown 0 0 0 0\n\n10  Area 1  9 8 7 0\n20\tArea 2\t7\t8\t9\t0\n"
+    )
+    found = read(f'responses = "sub-01/betas.nii.gz"\n{TRIALS}atlas = "atlas.nii"\natlas_labels = "lut.txt"')
+    assert list(found) == ["Area 1", "Area 2"]
+    assert holds(found["Area 2"], [BETAS[0][ATLAS == 20].T])

@@ -166,7 +166,7 @@ def test_no_key_of_the_facts_is_ignored(lab):
     facts = {"file": "facts.csv"}
     assert ignored(keys, lambda key: read(lab, {"columns": "size"}, TARGETS[0], items=facts | key)) == []
     with pytest.raises(InputError, match="no column 'word'"):
-        read(lab, MODELS[0], TARGETS[0], items=facts | {"column": "word"})
+        read(lab, {"columns": "size"}, TARGETS[0], items=facts | {"column": "word"})
 
 
 @pytest.mark.parametrize("target", [TARGETS[0], *TARGETS[3:]], ids=toml)
@@ -194,10 +194,41 @@ def test_no_column_of_stimuli_is_ignored(tmp_path, shown, is_named):
         pd.DataFrame([row]).to_csv(tmp_path / "a.csv", index=False)
         return read_stimuli(tmp_path / "a.csv", {name: f"my_{name}" for name in extra if is_named})
 
-    # Sounds may stand beside their texts or pictures, for another input to read.
-    beside = ["word"] if shown == "audio" else ["audio"]
+    # `audio` alone makes a table of sounds, which may have their transcripts beside them.
+    beside = ["word"] if shown == "audio" else []
     others = {name: cell for name, cell in cells.items() if name != shown}
     assert ignored(others, read_with) == ([] if is_named else beside)
+
+
+def test_sounds_beside_texts_are_heard_by_some_input_or_set_aside(lab):
+    (lab.folder / "art.wav").touch()
+    lab.write("said.csv", "item,text,audio\n" + "".join(f"{item},{item},art.wav\n" for item in ITEMS))
+    model = MODELS[0] | {"inputs": "read"}
+    shown = {"read": {"file": "said.csv"}}
+    with pytest.raises(InputError, match=r'set audio = "" in `columns`\. To hear the sounds'):
+        read(lab, model, TARGETS[0], inputs=shown)
+    assert read(lab, model, TARGETS[0], inputs={"read": {"file": "said.csv", "columns": {"audio": ""}}})
+    shown["heard"] = {"file": "said.csv", "columns": {"audio": "audio", "onset": ""}}
+    assert read(lab, model, TARGETS[0], inputs=shown)
+
+
+def test_a_folder_holds_pictures_or_sounds(tmp_path):
+    for name in ("a.png", "b.png", "a.wav"):
+        (tmp_path / name).touch()
+    with pytest.raises(InputError, match=r"both pictures \(a.png\) and sounds \(a.wav\)"):
+        read_stimuli(tmp_path)
+
+
+def test_facts_that_nothing_uses_are_refused(lab):
+    with pytest.raises(InputError, match=r"`\[items\]` has no effect"):
+        read(lab, MODELS[0], TARGETS[0], items={"file": "facts.csv"})
+
+
+@pytest.mark.parametrize("key", ["pooling", "allow_identical"])
+@pytest.mark.parametrize("target", [TARGETS[0], TARGETS[3], {"responses": "features.csv"}], ids=toml)
+def test_one_participant_is_not_pooled(lab, target, key):
+    with pytest.raises(InputError, match=f"one RDM, so `{key}` has no effect"):
+        read(lab, MODELS[0], target | {key: TARGET_KEYS[key]})
 
 
 def test_times_beside_texts_can_be_set_aside(tmp_path):

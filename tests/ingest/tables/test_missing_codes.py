@@ -20,6 +20,7 @@ from alignbase.ingest.tables.item_facts import read_item_facts
 from alignbase.ingest.tables.pair_lists import read_pair_lists
 from alignbase.ingest.tables.triplet_tables import read_triplets
 from alignbase.ingest.tables.vocabulary import Axis
+from benchmarks import missing_codes as simulation
 
 ITEMS = [f"item{letter}" for letter in "abcdefghijkl"]
 RANDOM = np.random.default_rng(0)
@@ -82,6 +83,26 @@ def test_long_tails_are_seldom_taken_for_codes():
         for draw in (random.lognormal(1, 1.5, size), random.pareto(1, size), random.geometric(0.4, size))
     ]
     assert np.mean([bool(codes_in(sample)) for sample in samples]) < 0.02
+
+
+@pytest.mark.parametrize("size", [20, 66, 400])
+def test_no_kind_of_counts_is_often_refused(size):
+    counts = [draw for name, draw in simulation.HONEST.items() if not name.startswith("normal from")]
+    rates = [simulation.refused(draw, size, 100) for draw in counts]
+    assert np.mean(rates) < 0.015
+    assert max(rates) <= 0.05
+
+
+def test_one_value_of_minus_one_may_end_a_tail():
+    assert codes_in([-1, *np.repeat(range(7), [4, 10, 16, 18, 11, 5, 1])]) == []
+    assert codes_in([-1] * 4 + [*np.repeat(range(7), [4, 10, 16, 18, 11, 5, 1])]) == [-1]
+
+
+@pytest.mark.parametrize("name", simulation.SCALES)
+def test_a_code_for_one_answer_in_twenty_is_found(name):
+    scale, codes = simulation.SCALES[name]
+    for code in codes:
+        assert simulation.refused(simulation.with_code(scale, code, 0.05), 66, 100) >= 0.95
 
 
 def save_pairs(folder, values):
@@ -172,13 +193,15 @@ def test_a_code_is_no_fact_about_an_item(tmp_path, cells):
     np.testing.assert_array_equal(read({"fact": -99}, "depth").values[0].ravel(), depth)
 
 
-def test_a_code_is_no_feature_in_a_table_of_norms(tmp_path):
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+def test_a_code_is_no_feature_among_norms(tmp_path, suffix):
     norms = RATINGS.reshape(12, 11).copy()
     norms[0, 4] = -99
-    pd.DataFrame(norms, ITEMS).to_csv(path := tmp_path / "a.csv")
+    pd.DataFrame(norms, ITEMS).to_csv(tmp_path / "a.csv")
+    np.save(tmp_path / "a.npy", norms)
 
     def read(missing):
-        return read_embeddings([path], missing=missing)
+        return read_embeddings([tmp_path / f"a.{suffix}"], items=ITEMS, missing=missing)
 
     vectors = read(advice(read, -99))
     assert list(vectors.items) == ITEMS[1:]

@@ -2,6 +2,7 @@
 
 import glob
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -16,12 +17,14 @@ from alignbase.extras import require
 from alignbase.ingest.arrays.array_files import open_tree
 from alignbase.ingest.brain.layout import Layout, Recording, joined_runs, timed, under_one_table, where_of
 from alignbase.ingest.brain.pairing import distinct_runs
-from alignbase.ingest.brain.trials import Trials
+from alignbase.ingest.brain.trials import Trials, has_item
 from alignbase.ingest.files import MAX_ARRAY_BYTES, natural_key, reading
 from alignbase.ingest.tables.spreadsheets import as_text
 from alignbase.labelled.items import item_key
 
 FIF_SUFFIXES = (".fif", ".fif.gz")
+# Fewer codes may match the number of items by chance, and stand for something else.
+_MIN_CODES = 5
 
 
 def epoch_parts(path: Path) -> list[Path]:
@@ -64,7 +67,10 @@ def read_epochs(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
             parts[number] = replace(parts[number], array=own.label(parts[number].array, own.where))
         return [joined_runs(parts)]
     labels = [label for epochs in files for label in _labels(epochs, layout.columns.get("item", "item"))]
-    return [under_one_table(paths, parts, _rows_of_epochs(where_of(paths), files, labels, trials), labels)]
+    trials = _rows_of_epochs(where_of(paths), files, labels, trials)
+    whole = under_one_table(paths, parts, trials, labels)
+    _check_same_groups(whole.where, files, labels, trials)
+    return [whole]
 
 
 def _open(path: Path, key: Sequence[str]) -> Any:
@@ -167,6 +173,30 @@ def _rows_of_epochs(where: str, files: Sequence[Any], labels: Sequence[str], tri
         f"{trials.where} could be in either. Save each epoch's `item` in the metadata, and leave `trials` "
         "out; or save epochs[epochs.selection.argsort()], and give the rows in the order of presentation."
     )
+
+
+def _check_same_groups(where: str, files: Sequence[Any], labels: Sequence[str], trials: Trials) -> None:
+    """Refuse a table if the epochs have a code or a word for each item, but at other places.
+
+    Epochs that were joined or built anew keep no other trace of having been sorted.
+    """
+    rows = [row for row, item in enumerate(trials.items) if has_item(item)]
+    items = [item_key(trials.items[row]) for row in rows]
+    counts = Counter(items)
+    fits = []
+    codes = [labels[row] for row in rows]
+    if _MIN_CODES <= len(counts) < len(items) and sorted(Counter(codes).values()) == sorted(counts.values()):
+        fits.append(len(set(zip(items, codes, strict=True))) == len(counts))
+    for name in () if files[0].metadata is None else files[0].metadata:
+        column = [cell for epochs in files for cell in _labels(epochs, name)]
+        words = [item_key(column[row]) for row in rows]
+        if Counter(words) == counts and not all(map(str.isdecimal, words)):
+            fits.append(words == items)
+    if fits and not any(fits):
+        raise InputError(
+            f"The events or metadata of {where} have the items in another order than {trials.where}. Give "
+            "the rows in the epochs' order or, to go by the epochs alone, leave `trials` out."
+        )
 
 
 def _has_labels(items: Sequence[str], labels: Sequence[str]) -> bool:

@@ -11,6 +11,7 @@ import xarray as xr
 from alignbase.errors import InputError, listing
 from alignbase.ingest.brain.marks import runs_in
 from alignbase.ingest.brain.pairing import is_series, run_labels
+from alignbase.ingest.tables.long_tables import as_integer
 from alignbase.ingest.tables.text_tables import read_table
 from alignbase.labelled.items import MAX_ITEMS, item_key
 
@@ -48,8 +49,11 @@ class Trials:
     def label(self, array: xr.DataArray, where: str) -> xr.DataArray:
         """Give the rows of an array their items and runs, and leave out those without an item."""
         if len(array) != len(self.items):
+            remedy = ""
+            if len(array) == sum(map(has_item, self.items)):
+                remedy = " If its rows without an item are screens between trials, remove them."
             raise InputError(
-                f"{where} has {len(array):,} trials, but {self.where} has {len(self.items):,} rows."
+                f"{where} has {len(array):,} trials, but {self.where} has {len(self.items):,} rows.{remedy}"
             )
         spelling: dict[str, str] = {}
         items = [spelling.setdefault(item_key(item), item.strip()) for item in self.items]
@@ -112,8 +116,10 @@ def read_trials(path: Path, columns: Mapping[str, str], files: Sequence[Path] = 
     rows = read_table(path, required=["item"], optional=optional, columns=columns, with_others=True)
     cells = {name: [row[name] for row in rows] for name in rows[0].cells}
     others = {name: own for name, own in cells.items() if name not in ("item", *optional)}
-    naming = [own for own in others.values() if "file" not in columns and _are_names_of(own, files)]
-    trials = Trials(str(path), cells["item"], cells.get("run"), next(iter(naming), cells.get("file")))
+    trials = Trials(str(path), cells["item"], cells.get("run"), cells.get("file"))
+    if "file" not in columns and not _are_names_of(trials.items, files):
+        naming = (own for own in (trials.files or (), *others.values()) if _are_names_of(own, files))
+        trials = replace(trials, files=next(naming, trials.files))
     if columns.get("order"):
         if (order := _order_by(cells["order"], trials)) is None:
             raise InputError(
@@ -132,12 +138,12 @@ def read_trials(path: Path, columns: Mapping[str, str], files: Sequence[Path] = 
 
 def _order_by(cells: Sequence[str], trials: Trials) -> list[int] | None:
     """Sort the rows by whole numbers, which may begin anew in each run. Give None if they are none such."""
-    if not all(cell.removesuffix(".0").isdecimal() for cell in cells):
+    if not all(as_integer(cell).isdecimal() for cell in cells):
         return None
     runs = trials.run_names if len(set(cells)) < len(cells) else [""] * len(cells)
     # Runs with names, unlike those with numbers, have no order but the table's.
     ranks = {run: int(run) if run.isdecimal() else rank for rank, run in enumerate(dict.fromkeys(runs))}
-    keys = [(ranks[run], float(cell)) for run, cell in zip(runs, cells, strict=True)]
+    keys = [(ranks[run], int(as_integer(cell))) for run, cell in zip(runs, cells, strict=True)]
     return sorted(range(len(keys)), key=keys.__getitem__) if len(set(keys)) == len(keys) else None
 
 
@@ -146,10 +152,10 @@ def _stem(name: str) -> str:
 
 
 def _are_names_of(cells: Sequence[str], files: Sequence[Path]) -> bool:
-    """Whether a column names just these files, whatever its heading. Bare numbers could be anything."""
+    """Whether a column names most of these files. Bare numbers could be anything."""
     stems = {_stem(file.name) for file in files}
-    are_telling = len(stems) == len(files) > 1 and not all(map(str.isdecimal, cells))
-    return are_telling and set(map(_stem, cells)) == stems
+    named = {stem for stem in map(_stem, cells) if not stem.isdecimal()}
+    return len(stems) > 1 and 2 * len(named & stems) > len(files)
 
 
 def with_their_trials(

@@ -168,6 +168,21 @@ def test_epochs_that_were_sorted_or_shuffled(files, read):
             found(order, log)
 
 
+@pytest.mark.parametrize("in_metadata", [False, True])
+def test_epochs_that_were_joined_by_condition_may_not_contradict_the_log(files, read, in_metadata):
+    events = np.column_stack([np.arange(64) * 50, np.zeros(64, int), list(map(ITEMS.index, TABLE["item"]))])
+    described = TABLE.rename(columns={"item": "stimulus"})
+    epochs = epochs_of(EPOCHS[0], described) if in_metadata else epochs_of(EPOCHS[0], events=events)
+    joined = mne.concatenate_epochs([epochs[events[:, 2] == code] for code in range(16)], verbose="error")
+    joined.reset_drop_log_selection()
+    joined.save(files.folder / "a-epo.fif", fmt="double", verbose="error")
+    with pytest.raises(InputError, match="have the items in another order"):
+        read('responses = "a-epo.fif"\ntrials = "sub-01/trials.csv"')
+    order = np.argsort(events[:, 2], stable=True)
+    TABLE.loc[order].to_csv(files.folder / "t.csv", index=False)
+    assert holds(read('responses = "a-epo.fif"\ntrials = "t.csv"'), [EPOCHS[0][order]], [TABLE.loc[order]])
+
+
 def test_a_table_may_not_contradict_the_epochs_own_items(files, read):
     TABLE[::-1].to_csv(files.folder / "t.csv", index=False)
     with pytest.raises(InputError, match="names its trials in another order"):

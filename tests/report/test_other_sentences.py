@@ -35,8 +35,7 @@ distance = ["cosine", "euclidean"]
 """
 EEG = 'name = "EEG"\nresponses = "eeg.npy"\naxes = ["participant", "item", "channel", "time"]'
 STUDIES = {
-    "claims": study("claims", TWO | READY | {"copy": "poor"}, [V1 + '\ncontrols = ["poor"]', CASE], top=FACTS)
-    + CLAIMS,
+    "claims": study("claims", TWO | READY | {"copy": "poor"}, [V1 + '\ncontrols = ["poor"]', CASE]) + CLAIMS,
     "cut": study(
         "cut",
         TWO | {"flat": "flat"},

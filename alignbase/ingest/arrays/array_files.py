@@ -74,7 +74,7 @@ def is_data(node: Tree) -> bool:
 
 def fields_of(branch: dict[str, Tree], prefix: str = "") -> dict[str, Tree]:
     """Return the variables, with the fields of structs under names such as sa.labels."""
-    found = {}
+    found: dict[str, Tree] = {}
     for name, node in branch.items():
         found |= fields_of(node, f"{prefix}{name}.") if isinstance(node, dict) else {prefix + name: node}
     return found

@@ -153,7 +153,9 @@ class StudySpec(Table):
             )
         if self.fact_columns and not self.items:
             raise ValueError("`columns` and `subset` need a table of facts: add `[items]` with its `file`")
-        if self.items and not (self.fact_columns or (self.fold_settings and self.fold_settings.columns)):
+        is_grouped = any(getattr(section, "groups", None) for _, section in self)
+        has_folds = self.fold_settings and self.fold_settings.columns
+        if self.items and not (self.fact_columns or is_grouped or has_folds):
             raise ValueError("`[items]` has no effect, since no key names a column of it. Leave it out")
         return self
 

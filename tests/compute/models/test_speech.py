@@ -132,7 +132,7 @@ def test_tables_and_folders_of_sounds(tmp_path):
     (table := tmp_path / "sounds.csv").write_text("Item;Audio;Onset;Offset\nx;a.wav;0,5;1\ny;a.wav;;\n")
     assert read_stimuli(table) == [Stimulus("x", audio=sound, seconds=(0.5, 1)), Stimulus("y", audio=sound)]
     table.write_text("item,text,audio\nx,x,a.wav\n")
-    assert read_stimuli(table) == [Stimulus("x", "x")]
+    assert read_stimuli(table, {"audio": ""}) == [Stimulus("x", "x")]
     assert read_stimuli(table, {"audio": "audio"}) == [Stimulus("x", audio=sound)]
     for text, message in {
         "item,audio,onset,offset\nx,a.wav,2,1": "the onset first",

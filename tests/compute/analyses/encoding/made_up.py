@@ -32,8 +32,6 @@ name = "fits"
 [inference]
 permutations = 20
 bootstrap = 200
-[items]
-file = "facts.csv"
 [models.deep]
 embeddings = "deep.npz"
 [models.shape]
@@ -44,6 +42,7 @@ embeddings = "noise.npz"
 name = "IT"
 responses = "sub-*_IT.npz"
 """
+FACTS = '\n[items]\nfile = "facts.csv"'
 MORE = """\
 controls = ["shape"]
 [[targets]]

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from scipy.spatial.distance import pdist
 
 import alignbase
-from tests.compute.analyses.encoding.made_up import IT, ITEMS, MODELS, REPEATS, V1
+from tests.compute.analyses.encoding.made_up import FACTS, IT, ITEMS, MODELS, REPEATS, V1
 from tests.lab import Lab
 
 PEOPLE = [f"sub-{number:02d}_IT" for number in range(1, 7)]
@@ -108,10 +108,10 @@ def test_channels_are_exported_at_the_best_layer(lab):
 @pytest.mark.parametrize(
     ("keys", "options"),
     [
-        ('folds = "fold"\npenalty = 10', {"folds": np.arange(60) % 4, "penalty": 10}),
-        ('folds = 3\ngroups = "story"', {"folds": 3, "groups": np.arange(60) // 5}),
+        ('folds = "fold"\npenalty = 10' + FACTS, {"folds": np.arange(60) % 4, "penalty": 10}),
+        ('folds = 3\ngroups = "story"' + FACTS, {"folds": 3, "groups": np.arange(60) // 5}),
         (
-            'split = "part"\nstandardize = true\npenalty = [1, 100]',
+            'split = "part"\nstandardize = true\npenalty = [1, 100]' + FACTS,
             {"split": ["train"] * 45 + ["test"] * 15, "standardize": True, "penalty": [1, 100]},
         ),
     ],
@@ -186,11 +186,11 @@ def test_the_quality_checks_catch_damage(lab, change, message):
     [
         ("folds = 25", "`[encoding]` on target 'IT': a fold holds out 2 of the 60 items"),
         ("folds = 1", "`folds` must be 2 or more"),
-        ('groups = "fold"', "4 groups cannot fill 5 `folds`"),
-        ('groups = "passage"', "passage"),
-        ('folds = "fold"\ngroups = "story"', "the group 'story 0' has items on both sides"),
-        ('split = "story"', "must be 'train' or 'test'"),
-        ('split = "part"\nfolds = 3', "`folds` has no effect on a fixed `split`"),
+        ('groups = "fold"' + FACTS, "4 groups cannot fill 5 `folds`"),
+        ('groups = "passage"' + FACTS, "passage"),
+        ('folds = "fold"\ngroups = "story"' + FACTS, "the group 'story 0' has items on both sides"),
+        ('split = "story"' + FACTS, "must be 'train' or 'test'"),
+        ('split = "part"\nfolds = 3' + FACTS, "`folds` has no effect on a fixed `split`"),
         ("penalty = 0", "greater than 0"),
         ("fold = 3", "Did you mean `folds`?"),
         ('banded = ["deep"]', "2 to 10 different models"),
@@ -207,7 +207,7 @@ def test_a_wrong_key_stops_the_run_before_any_model_runs(plain, keys, message):
 
 def test_missing_values_and_items_are_named(plain):
     before, facts = plain.digest(), (plain.folder / "facts.csv").read_text()
-    plain.extend('groups = "story"')
+    plain.extend('groups = "story"' + FACTS)
     plain.write("facts.csv", facts.replace("thing03,3,story 0", "thing03,3,"))
     assert "has no story for 'thing03'" in plain.fails("run", "study.toml")
     plain.write("facts.csv", facts.replace("thing03", "other"))
@@ -269,7 +269,7 @@ def test_glove_predicts_pereiras_random_voxels_as_the_reference_does(real_data, 
 
 def test_passages_1_1_and_1_10_are_two_groups(plain):
     plain.write("facts.csv", "item,passage\n" + "".join(f"{x},1.{n // 5 + 1}\n" for n, x in enumerate(ITEMS)))
-    plain.extend('groups = "passage"')
+    plain.extend('groups = "passage"' + FACTS)
     plain.run()
     assert plain.sql("SELECT DISTINCT n_groups FROM encoding_scores") == [(12,)]
     plain.edit('name = "IT"', 'name = "IT"\nsubset = { passage = ["1.1", "1.2", "1.3", "1.4", "1.5"] }')
@@ -280,6 +280,7 @@ def test_passages_1_1_and_1_10_are_two_groups(plain):
 
 
 def test_a_contrast_pairs_the_same_files_and_says_nothing_of_others_from_one_person(plain):
+    plain.extend(FACTS)
     for number, responses in enumerate(IT):
         np.savez(plain.folder / f"IT_{number}.npz", responses=responses, items=ITEMS)
     plain.edit("sub-*_IT.npz", "IT_*.npz")

@@ -143,9 +143,10 @@ def test_a_model_that_is_only_a_target_is_described(said):
     assert "Each feature of good was first z-scored" in said["peer"]
 
 
-def test_averaged_raters_are_not_tested_as_participants(said):
+def test_averaged_raters_are_resampled_as_participants(said):
     assert "Each participant's ratings of R were z-scored" in said["rated"]
-    assert "On V1, each test was made" in said["rated"] and "For R, with under half" in said["rated"]
+    assert "raters of R were resampled as participants" in said["rated"]
+    assert "For R, with under half" in said["rated"]
 
 
 def test_a_model_that_lacks_pairs_is_not_taken_for_a_sparse_target(said):

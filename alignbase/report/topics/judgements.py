@@ -22,6 +22,23 @@ _TASKS = {
     "reference": "which of two items was more like a third",
     "odd-one-out": "which of three items was the odd one out",
 }
+_WHOM = {
+    "items": "new items with these raters, who were not resampled",
+    "participants": "new raters on these items, since the raters were resampled",
+    "both": "new items and new raters, since both were resampled",
+}
+
+
+def _pooled_raters(run: Run) -> list[Record]:
+    """List the targets that pool several raters' judgements, with what their bootstrap drew."""
+    return run.sql(
+        "SELECT condition, target, kind, coalesce(n_raters, n_participants) AS n_raters, "
+        "max(resampled_over) AS resampled_over FROM targets "
+        "LEFT JOIN rated_pairs USING (run_id, condition, target) "
+        "JOIN best_layers USING (run_id, condition, target) "
+        f"WHERE run_id = {run.id} AND (averaged OR kind = 'triplets' AND n_participants > 1) "
+        "GROUP BY ALL ORDER BY condition, target"
+    )
 
 
 def findings(run: Run) -> Iterator[str]:
@@ -32,6 +49,12 @@ def findings(run: Run) -> Iterator[str]:
             f"choices{at_layer(top)}{_uncertainty(top)}, where guessing gives {top['chance']:.1%}."
             f"{tied_with(tied, rows)} " + "".join(_rivals(run, rows, tied)) + _ceiling(top)
         )
+    for row in _pooled_raters(run):
+        if row["resampled_over"]:
+            yield (
+                f"{target_name(row)} has {row['n_raters']:,} raters, and its intervals and comparisons hold "
+                f"for {_WHOM[row['resampled_over']]}."
+            )
     for row in run.read("pair_lists", "reliability = 0"):
         yield f"The raters of {target_name(row)} do not agree, so scores on it say little."
     for row in run.read("pair_lists", "reliability > 0"):
@@ -67,18 +90,42 @@ def _ceiling(row: Record) -> str:
 
 
 def methods(run: Run) -> Iterator[str]:
-    for row in run.read("pair_lists"):
-        raters = f" by {row['n_raters']:,} participants" * (row["n_raters"] > 1)
-        yield (
-            f"For {target_name(row)} we read {count(row['n_ratings'], 'rating')} of {row['n_pairs']:,} "
-            f"pairs{raters}"
-            + f", without {count(row['n_self_pairs'], 'pair')} of an item with itself"
-            * bool(row["n_self_pairs"])
-            + "."
-            + " They rated different pairs, so each pair's mean over its raters was taken as one RDM."
-            * row["averaged"]
-        )
+    yield from _lists(run)
     yield from _sparse(run)
+    yield from _triplets(run)
+    yield from _raters(run)
+
+
+def _lists(run: Run) -> Iterator[str]:
+    for row in run.read("pair_lists"):
+        text = (
+            f"For {target_name(row)} we read {count(row['n_ratings'], 'rating')} of {row['n_pairs']:,} pairs"
+        )
+        if row["n_raters"] > 1:
+            text += f" by {row['n_raters']:,} participants"
+        if row["n_self_pairs"]:
+            text += f", without {count(row['n_self_pairs'], 'pair')} of an item with itself"
+        yield f"{text}."
+        if row["averaged"]:
+            yield "They rated different pairs, so each pair's mean over its raters was taken as one RDM."
+
+
+def _raters(run: Run) -> Iterator[str]:
+    for (over,), rows in grouped(_pooled_raters(run), "resampled_over").items():
+        raters = every(f"{row['n_raters']:,} raters of {target_name(row)}" for row in rows)
+        if over == "items":
+            yield f"The {raters} were not resampled, so results hold for these raters."
+        elif over == "participants":
+            yield f"The {raters} were resampled in place of the items, so intervals hold for these items."
+        elif over == "both":
+            yield (
+                f"The {raters} were resampled as participants. Intervals and comparisons take the variance "
+                "over items plus that over raters, less that of each rater's judgements of each item, which "
+                "both hold [@cameron2011]."
+            )
+
+
+def _triplets(run: Run) -> Iterator[str]:
     if not (best := run.read("triplet_best_layer")):
         return
     for row, *_ in grouped(best, "condition", "target").values():
@@ -86,9 +133,9 @@ def methods(run: Run) -> Iterator[str]:
     yield "A layer's accuracy is the share of those choices that its closest pair gives; ties share credit."
     if best[0]["p"] is not None:
         yield (
-            "Its 95% intervals and one-sided tests against chance come from a variance that is clustered "
-            "by each of the three items. They hold for new items with these participants, and for "
-            "best layers allow for the picking of the layer."
+            "Its variance over items is clustered by each of the three. One-sided tests against chance hold "
+            "for new items with these participants. Tests and 95% intervals of best layers allow for the "
+            "picking of the layer."
         )
     if any(row["n_repeated"] for row in best):
         yield (

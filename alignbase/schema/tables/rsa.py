@@ -76,7 +76,7 @@ table(
     *labels(TARGET),
     text("kind", "What it was read from", values=["rdms", "responses", "triplets", "model"]),
     text("distance", "The distance of its RDMs; empty where they came ready-made", optional=True),
-    integer("n_participants", "Its number of RDMs", 1),
+    integer("n_participants", "Its number of RDMs, or of the raters whose judgements are pooled", 1),
     integer("dropped_voxels", "Voxels left out for having no values, over all participants", optional=True),
     text("detail", "The atlas, the model and layer, or what ready-made RDMs were made with", optional=True),
     added(text("subset", "The facts by which its items were chosen", optional=True)),

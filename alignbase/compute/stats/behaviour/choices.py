@@ -11,7 +11,7 @@ import numpy as np
 
 from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.rater_sums import RaterInfluence, RaterSums
-from alignbase.compute.stats.inference.scheme import Draws
+from alignbase.compute.stats.inference.scheme import Drawn, Draws
 from alignbase.compute.stats.numerics.loops import ordered_matmul
 from alignbase.labelled.arrays import pair_places
 from alignbase.labelled.triplets import Triplets
@@ -78,7 +78,9 @@ class Choices:
         them three times and once, so two thirds of their variance is excess. `Estimates` takes twice the
         variance of the draws of pairs for that.
         """
-        draws = {name: np.tile(values, (self.design.n_draws, 1)) for name in self.design.scheme.drawn}
+        # The test against chance is over items, whatever the intervals resample.
+        names: tuple[Drawn, ...] = ("pairs", "items", *self.design.scheme.drawn)
+        draws = {name: np.tile(values, (self.design.n_draws, 1)) for name in names}
         if self.design.n_draws and influence:
             errors = self._errors(list(influence.values()))
             for name, drawn in draws.items():

@@ -139,6 +139,45 @@ def test_the_report_tells_what_ran(lab):
     assert "each pair's mean over its raters" in text and "upper triangles" not in text
 
 
+def test_raters_are_resampled_counted_and_planned_for(lab):
+    rows = lab.sql(
+        "SELECT target, n_participants, se > 0 AND se_items > 0 AND se_participants > 0 FROM planning "
+        "WHERE study = 'people' ORDER BY target"
+    )
+    assert rows == [("odd", 6, True), ("rated", 6, True), ("some", 7, True)]
+    text = report(lab, "people")
+    assert "odd has 6 raters, and its intervals and comparisons hold for new items and new raters" in text
+    assert "6 raters of odd, 6 raters of rated and 7 raters of some were resampled as participants" in text
+
+
+def test_resampling_items_alone_gives_the_numbers_of_unnamed_raters(lab, tmp_path):
+    lab = lab.copy(tmp_path / "lab")
+    table(lab, "odd.csv").drop(columns="subject").to_csv(lab.folder / "unnamed.csv", index=False)
+    study, _, _ = STUDY.partition("[[targets]]")
+    for name in ("odd", "unnamed"):
+        study += f'[[targets]]\nname = "{name}"\ntriplets = "{name}.csv"\n'
+    lab.write("study.toml", study.replace("[inference]", '[inference]\nresample = "items"'))
+    assert "by 7 raters, who are not resampled" in lab.run().output
+    named, unnamed = lab.sql(
+        "SELECT accuracy, ci_low, p FROM triplet_scores WHERE model = 'poor' ORDER BY target"
+    )
+    assert named == pytest.approx(unnamed)
+
+
+def test_a_contrast_pairs_raters_by_name_and_can_resample_them_alone(lab, tmp_path):
+    lab = lab.copy(tmp_path / "lab")
+    contrast = 'name = "c"\na = { model = "good", target = "odd" }\nb = { model = "good", target = "some" }'
+    study = STUDY.replace("[inference]", '[inference]\nresample = "participants"')
+    lab.write("study.toml", f"{study}[[contrasts]]\n{contrast}")
+    said = lab.run().output
+    assert (
+        "by 6 raters, who are resampled" in said and "6 raters of different pairs, who are resampled" in said
+    )
+    (row,) = lab.rows("query", "contrasts")
+    assert (row["paired_participants"], row["p_items"]) == (6, None)
+    assert 0 < row["p"] == row["p_participants"] <= 1
+
+
 @pytest.mark.parametrize(
     ("target", "message"),
     [

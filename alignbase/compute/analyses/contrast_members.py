@@ -118,6 +118,8 @@ def _participants(targets: Sequence[Target], paired: bool | None) -> list[list[H
         labels: list[Hashable] = [
             (None if paired or word in ignored else word, *rest) for word, *rest in identities(target.people)
         ]
+        if len(alike) > 1 and any(other.source.stored.raters for other in alike):
+            labels = list(target.people)  # a crowd's names have no pattern
         is_apart = paired is False or len(set(labels)) < len(labels)
         groups.append([(place, number) for number in range(len(labels))] if is_apart else labels)
     if paired and not set.intersection(*map(set, groups)):

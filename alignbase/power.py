@@ -59,6 +59,8 @@ class Pilot:
         The standard errors over each alone. None if it was not resampled.
     pair_share : float or None
         The share of the variance over items that falls with the number of pairs.
+    n_units : int, optional
+        The independent groups that the items make up, which keep their size in a plan. By default the items.
     """
 
     n_items: int
@@ -67,6 +69,7 @@ class Pilot:
     se_items: float | None
     se_participants: float | None
     pair_share: float | None = None
+    n_units: int | None = None
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Pilot":
@@ -85,7 +88,8 @@ class Pilot:
 
     def dof(self, items: int, participants: int) -> int:
         """Return the degrees of freedom that a study of this size would have."""
-        sizes = (items, self.se_items), (participants, self.se_participants)
+        units = max(items * (self.n_units or self.n_items) // self.n_items, 2)
+        sizes = (units, self.se_items), (participants, self.se_participants)
         return min(size for size, error in sizes if error is not None) - 1
 
     def resolvable(self, items: int, participants: int, power: float = POWER, alpha: float = ALPHA) -> float:

@@ -22,6 +22,7 @@ from alignbase.measures import optional_measures
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.simulation import (
     claims,
+    designs,
     encoding,
     judgements,
     large_samples,
@@ -114,6 +115,7 @@ def rejection_rates(
 
 def main() -> int:
     scenarios = {each.__name__: (each, {}) for each in (*NULLS, *POWERS)} | OTHER_SIZES
+    scenarios |= {name: (scenario, {}) for name, scenario in (designs.NULLS | designs.POWERS).items()}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -136,7 +138,8 @@ def main() -> int:
         for test, by in rejection_rates(scenario, options.studies, measure=options.measure, **size).items():
             shown = (f"{method} {x:{'.4f' if method == 'mean' else '6.1%'}}" for method, x in by.items())
             print(f"  {test:50}", "  ".join(shown), flush=True)
-            failed |= scenario not in POWERS and any(by.get(method, 0) > LIMIT for method in CHECKED)
+            is_null = scenario not in POWERS and name not in designs.POWERS
+            failed |= is_null and any(by.get(method, 0) > LIMIT for method in CHECKED)
             failed |= test == "good against fair, 12 each" and by["default"] < LEAST_POWER
     return int(failed)
 

@@ -72,7 +72,7 @@ def test_a_class_name_means_one_thing():
 
 
 def test_only_a_design_resamples_or_permutes():
-    """The audit has no targets, and so no design."""
+    """The audit has no targets, and so no design. Trials are shuffled to find out what the design is."""
     drawing = {
         module.removeprefix("alignbase.compute.stats.")
         for module, tree in MODULES.items()
@@ -81,7 +81,7 @@ def test_only_a_design_resamples_or_permutes():
         if isinstance(node, ast.Call)
         and getattr(node.func, "attr", "") in ("multinomial", "permuted", "shuffle")
     }
-    assert drawing == {"inference.design", "inference.units"}
+    assert drawing == {"inference.design", "inference.exchange", "inference.units", "experiments.trials"}
 
 
 def test_no_code_outside_the_measures_tests_a_measure_by_its_name():

@@ -1,6 +1,6 @@
 """Encoding models of labelled arrays, with the statistics of a study but no warehouse."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -8,17 +8,16 @@ import numpy as np
 import polars as pl
 
 from alignbase.compute import stats
+from alignbase.compute.design_in_memory import ByItem, by_item, choose_design
 from alignbase.compute.in_memory import Arrays, complete, items_in_common
 from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Over, Resampling
 from alignbase.errors import InputError, listing
 from alignbase.extras import require
-from alignbase.ingest.labels import absent
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.distances import Distance
-from alignbase.labelled.folds import make_folds
-from alignbase.labelled.items import positions
+from alignbase.labelled.folds import Folds
+from alignbase.labelled.trials import averaged
 
-ByItem = Mapping[str, Hashable] | Sequence[Hashable]
 _SHOWN = ("layer", "score", "ci_low", "ci_high", "p", "gap", "p_gap", "reason")
 
 
@@ -57,6 +56,7 @@ def encode(
     folds: int | ByItem = 5,
     groups: ByItem | None = None,
     split: ByItem | None = None,
+    serial: bool | None = None,
     penalty: float | Sequence[float] | None = None,
     standardize: bool = False,
     controls: Sequence[Arrays] = (),
@@ -78,11 +78,13 @@ def encode(
     target : Embeddings
         For each participant, a matrix of shape (n_items or n_trials, n_channels). Items are matched by label.
     folds : int, mapping or sequence
-        The number of random folds, or each item's fold: by label, or in the order of `target.items`.
+        The number of folds, or each item's fold: by label, or in the order of `target.items`.
     groups : mapping or sequence, optional
         Each item's group. A group stays in one fold, and is resampled as a whole.
     split : mapping or sequence, optional
         "train" or "test" for each item, in place of `folds`.
+    serial : bool, optional
+        Whether the target's rows are in the order of presentation. Folds are then contiguous, with gaps.
     penalty : float or sequence of float, optional
         scikit-learn's `alpha`, or those that each channel chooses from. By default they follow the features.
     standardize : bool
@@ -109,7 +111,7 @@ def encode(
         raise InputError(f"distance must be one of {listing(get_args(Distance))}, not {distance!r}.")
     controls = [controls] if isinstance(controls, Arrays) else controls
     (layers, *held), people, dealt = _prepare(
-        [model, *controls], target, folds, groups, split, standardize, seed, shared_items
+        [model, *controls], target, folds, groups, split, serial, standardize, seed, shared_items
     )
     fitting = stats.Fitting(dealt, penalties.tolist(), distance, device=stats.Device.named(device))
     design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample), dealt).for_held_out()
@@ -155,7 +157,8 @@ def banded_ridge(
     models : mapping of str to Embeddings or RDMs
         Two or more models by name. All of the layers of each are one band.
     target, bootstrap, resample, seed, device, **options
-        As for `encode`. The options are `folds`, `groups`, `split`, `standardize` and `shared_items`.
+        As for `encode`. The options are `folds`, `groups`, `split`, `serial`, `standardize` and
+        `shared_items`.
 
     Returns
     -------
@@ -177,38 +180,30 @@ def _prepare(
     folds: int | ByItem = 5,
     groups: ByItem | None = None,
     split: ByItem | None = None,
+    serial: bool | None = None,
     standardize: bool = False,
     seed: int = 0,
     shared_items: bool = False,
-) -> tuple[list[Any], Embeddings, Any]:
+) -> tuple[list[Any], Embeddings, Folds]:
     """Check the arrays, and return the bands, the responses and the folds, on their common items."""
     require("analysis", "An encoding model")
     items = items_in_common(models, target, shared_items)
     if not isinstance(target, Embeddings) or "time" in target.dims:
         raise InputError("The target must be responses of shape (items or trials, channels).")
-    for model in (each for each in models if isinstance(each, Embeddings)):
-        model.require_matrices("A model")
-
-    def in_order(name: str, given: Any) -> Any:
-        if given is None and name != "folds":
-            return None
-        if isinstance(given, int | np.integer) and name == "folds":
-            return int(given)
-        keys = list(given.keys()) if hasattr(given, "keys") else None
-        # A pandas column goes by its index only if that holds the items.
-        is_labelled = isinstance(given, Mapping) or (
-            keys is not None and not absent(items, list(map(str, keys)))
-        )
-        labels = list(map(str, keys or ())) if is_labelled else target.items
-        values = list(given.values() if isinstance(given, Mapping) else given if np.ndim(given) == 1 else ())
-        if len(values) != len(labels) or absent(items, labels) or any(x is None or x != x for x in values):
-            raise InputError(
-                f"`{name}` must give a value for each of the target's {len(target.items)} items."
-            )
-        return [values[row] for row in positions(labels, items)]
+    for model in models:
+        if isinstance(model, Embeddings):
+            model.require_matrices("A model")
 
     if split is not None and not (isinstance(folds, int) and folds == 5):
         raise InputError("`folds` has no effect on a fixed `split`.")
-    given = {name: in_order(name, x) for name, x in (("folds", folds), ("groups", groups), ("split", split))}
-    dealt = make_folds(items, **given, seed=seed)
-    return [stats.band(each.select(items), standardize) for each in models], target.select(items), dealt
+    own_folds = int(folds) if isinstance(folds, int | np.integer) else by_item("folds", folds, target, items)
+    own_groups = None if groups is None else by_item("groups", groups, target, items)
+    own_split = None if split is None else by_item("split", split, target, items)
+    people = target.select(items)
+    if own_groups is None and not serial and isinstance(own_folds, list):
+        own_groups = own_folds if stats.hold_related_items(own_folds, [averaged(people)]) else None
+    layers = [model.select(items) for model in models]
+    dealt = choose_design(layers, target, own_groups, serial).folds(
+        items, own_folds, own_groups, own_split, seed
+    )
+    return [stats.band(model, standardize) for model in layers], people, dealt

@@ -7,6 +7,8 @@ from typing import Any, get_args
 import polars as pl
 
 from alignbase.compute import stats
+from alignbase.compute.design_in_memory import ByItem, by_item, choose_design
+from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Over, Resampling
 from alignbase.errors import InputError, listing
 from alignbase.extras import require
@@ -69,6 +71,8 @@ def score(
     allow_identical: bool = False,
     standardize: bool = False,
     controls: Sequence[Embeddings | RDMs] = (),
+    groups: ByItem | None = None,
+    serial: bool | None = None,
 ) -> Scores:
     """Score each layer of a model against a target, with permutation tests and bootstrap intervals.
 
@@ -107,6 +111,10 @@ def score(
         Whether to z-score each feature of all embeddings and responses over the items.
     controls : sequence of Embeddings or RDMs
         What to hold constant in `controlled`: all of the layers of each, or the mean of its participants.
+    groups : mapping or sequence, optional
+        Each item's group: by label, or in the order of `target.items`. A group is the unit of every test.
+    serial : bool, optional
+        Whether the target's rows are in the order of presentation. Tests then keep that order.
 
     Returns
     -------
@@ -117,9 +125,9 @@ def score(
     controls = [controls] if isinstance(controls, Arrays) else controls
     if controls and not chosen.controlled:
         raise InputError(f"Controls are for the measure {PRIMARY.name!r}, not {measure!r}.")
-    options = distance, standardize, shared_items, pooling, allow_identical
-    (layers, *held), people = _prepare([model, *controls], target, chosen, *options)
-    design = stats.Design.of(people, Resampling(permutations, bootstrap, seed, resample))
+    options = distance, standardize, shared_items, pooling, allow_identical, groups, serial
+    resampling = Resampling(permutations, bootstrap, seed, resample)
+    (layers, *held), people, design = _prepare([model, *controls], target, chosen, resampling, *options)
     (scores,) = chosen.score([layers], people, design, **_options(chosen, neighbours))
     tables = stats.score_tables(scores)
     ceiling = None
@@ -164,8 +172,8 @@ def compare(
     a, b, target : Embeddings or RDMs
         Two models and a target, as for `score`.
     measure, bootstrap, resample, neighbours, seed, **options
-        As for `score`. The options are `distance`, `standardize`, `shared_items`, `pooling` and
-        `allow_identical`.
+        As for `score`. The options are `distance`, `standardize`, `shared_items`, `pooling`,
+        `allow_identical`, `groups` and `serial`.
 
     Returns
     -------
@@ -173,8 +181,9 @@ def compare(
         One row, for `a` less `b`, with the columns of the table `comparisons`. No p is corrected.
     """
     chosen = optional_measure(measure)
-    models, people = _prepare([a, b], target, chosen, **options)
-    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample))
+    models, people, design = _prepare(
+        [a, b], target, chosen, Resampling(0, bootstrap, seed, resample), **options
+    )
     first, second = chosen.score(models, people, design, **_options(chosen, neighbours))
     return complete("comparisons", stats.compare_models([first], [second]))
 
@@ -206,8 +215,8 @@ def partition_variance(
     """
     if not isinstance(models, Mapping) or len(models) not in (2, 3):
         raise InputError("A partition takes two or three models, as a dictionary by name.")
-    sides, people = _prepare(list(models.values()), target, PRIMARY, **options)
-    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample))
+    resampling = Resampling(0, bootstrap, seed, resample)
+    sides, people, design = _prepare(list(models.values()), target, PRIMARY, resampling, **options)
     return complete("variance_parts", stats.partition_variance(sides, list(models), people, design))
 
 
@@ -215,13 +224,16 @@ def _prepare(
     models: Sequence[Arrays],
     target: Arrays,
     measure: Measure,
+    resampling: Resampling,
     distance: Distance = "cosine",
     standardize: bool = False,
     shared_items: bool = False,
     pooling: Pooling | None = None,
     allow_identical: bool = False,
-) -> tuple[list[Any], Any]:
-    """Check the arrays, and return them on their common items, in the form that the measure takes."""
+    groups: ByItem | None = None,
+    serial: bool | None = None,
+) -> tuple[list[Any], Any, Design]:
+    """Check the arrays, and return them on their common items as the measure takes them, and the design."""
     require("analysis", "Scoring")
     for name, given, known in (
         ("distance", distance, get_args(Distance)),
@@ -235,15 +247,28 @@ def _prepare(
     *layers, people = (
         standardized(side) if standardize and isinstance(side, Embeddings) else side for side in whole
     )
+    own_groups = None if groups is None else by_item("groups", groups, target, items)
     if not measure.takes_vectors:
-        pooled = ready_to_pool("The target", _rdms(people, distance), pooling, allow_identical)
-        return [_rdms(model.select(items), distance) for model in layers], pooled.select(items)
+        pooled = ready_to_pool("The target", _rdms(people, distance), pooling, allow_identical).select(items)
+        rdms = [_rdms(model.select(items), distance) for model in layers]
+        dependence = choose_design(rdms, target, own_groups, serial).dependence
+        of_models = dependence.for_rdms(is_target=False)
+        return (
+            [model.with_values(of_models.adjusted(model.values)) for model in rdms],
+            pooled.with_values(dependence.adjusted(pooled.values)),
+            Design.of(pooled, resampling, dependence=dependence),
+        )
     for side in (*layers, people):
         if not isinstance(side, Embeddings):
             raise InputError(f"{measure.name} compares embeddings or responses, not RDMs.")
         side.require_matrices(measure.name)
     ready_to_pool("The target", _rdms(people, "euclidean"), "raw", allow_identical)
-    return [model.select(items) for model in layers], people.select(items)
+    vectors = [model.select(items) for model in layers]
+    choice = choose_design(vectors, target, own_groups, serial)
+    if choice.confounds:
+        raise InputError(f"{measure.name} cannot hold constant {' and '.join(choice.confounds.names)}.")
+    people = people.select(items)
+    return vectors, people, Design.of(people, resampling, dependence=choice.dependence)
 
 
 def complete(table: str, frame: pl.DataFrame) -> pl.DataFrame:

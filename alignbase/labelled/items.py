@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -13,11 +14,14 @@ import numpy as np
 MIN_ITEMS, MAX_ITEMS = 4, 20_000
 # From this many items on, distances come from matrix products and inference from large-sample methods.
 LARGE_FROM = 500
+# Where each order of the items is costly, as in a map, only a verdict near 0.05 is wanted.
+FEWER_PERMUTATIONS = 1000
 PICTURE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 SOUND_SUFFIXES = (".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".wav")
 _FILE_SUFFIXES = (*PICTURE_SUFFIXES, *SOUND_SUFFIXES, ".avi", ".mov", ".mp4", ".webm")
 
 
+@lru_cache(maxsize=2**16)
 def item_key(label: str) -> str:
     """Return the form in which labels are matched: case, outer space and Unicode form do not count."""
     # casefold() alone would turn Maße into Masse, which is another word.

@@ -46,6 +46,13 @@ class Triplets:
         """Return some choices, given by a mask or by positions, with their raters."""
         return replace(self, members=self.members[rows], raters=self.raters and self.raters.of_rows(rows))
 
+    def without_mixed(self, groups: np.ndarray) -> "Triplets":
+        """Drop the choices that set a pair within a group against pairs across groups. All raters stay."""
+        first, second, third = groups[self.members].T
+        is_kept = (first == second).astype(int) + (first == third) + (second == third) != 1
+        raters = self.raters and replace(self.raters, positions=self.raters.positions[is_kept])
+        return replace(self, members=self.members[is_kept], raters=raters)
+
     def select(self, items: Sequence[str]) -> "Triplets":
         """Return the choices among the given items, in an order that does not depend on the file's."""
         place = np.full(len(self.items), -1, dtype=np.int32)

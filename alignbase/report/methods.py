@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from alignbase.labelled.items import FEWER_PERMUTATIONS
 from alignbase.measures import declared_measures
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.measures.measure import RSA, Measure
@@ -11,7 +12,7 @@ from alignbase.queries.wording import series
 from alignbase.report import audit, topics
 from alignbase.report.credits import credits
 from alignbase.report.model_methods import extraction, model_rdms, model_words, preprocessing
-from alignbase.report.prose import count, every, resampled, target_name
+from alignbase.report.prose import count, every, permuted, resampled, target_name, units
 from alignbase.report.run import Run
 from alignbase.report.target_methods import model_targets, selection, target_rdms
 
@@ -116,39 +117,52 @@ def _described(run: Run, row: Record) -> str:
     return _measure(row).description.format(**run.settings["inference"])
 
 
+def _where(run: Run, rows: list[Record]) -> str:
+    return every(f"{target_name(row)} ({_described(run, row)})" for row in rows)
+
+
 def _inference(run: Run, scores: list[Record]) -> Iterator[str]:
     permutations, draws = run.record["permutations"], run.record["bootstrap"]
     best = [row for row in run.read("measure_best_layer") if _measure(row).method == RSA]
     large = [row for row in best if row["inference"] == "large-sample"]
     ordinary = [row for row in best if row["inference"] != "large-sample"]
     has_layers = any(row["depth"] is not None for row in best)
-    where = every(f"{target_name(row)} ({_described(run, row)})" for row in large)
-    if large and permutations:
+    restricted = grouped((row for row in run.designs if row["permuted"] != "items"), "condition", "target")
+    if permutations and (own := [row for row in large if (row["condition"], row["target"]) in restricted]):
         yield (
-            f"On {where}, one-sided p-values come from {permutations:,} draws of the permutation null, in "
-            "which the items' mean distances were permuted and the rest of each RDM entered by its moments "
-            "[@kaziaoual1995]."
+            f"On {_where(run, own)}, one-sided p-values come from {min(permutations, FEWER_PERMUTATIONS):,} "
+            "permutations [@mantel1967]."
+        )
+    if permutations and (
+        own := [row for row in large if (row["condition"], row["target"]) not in restricted]
+    ):
+        yield (
+            f"On {_where(run, own)}, one-sided p-values come from {permutations:,} draws of the permutation "
+            "null, in which the items' mean distances were permuted and the rest of each RDM entered by its "
+            "moments [@kaziaoual1995]."
         )
     if large and draws:
         yield (
-            f"On {where}, 95% intervals come from {draws:,} bootstrap draws over {resampled(large)}, "
-            "linearised by each item's influence function and the jackknife over participants."
+            f"On {_where(run, large)}, 95% intervals come from {draws:,} bootstrap draws over "
+            f"{resampled(large, units(run.designs_of(large)))}, linearised by each item's influence function "
+            "and the jackknife over participants."
         )
     if permutations and (tested := [row for row in ordinary if row["p"] is not None]):
         orders = {
-            f"all {math.factorial(items):,}"
-            if math.factorial(min(items, 20)) <= permutations + 1
+            f"all {math.factorial(design['n_items']):,}"
+            if math.factorial(min(design["n_items"], 20)) <= permutations + 1
+            and design["permuted"] == "items"
             else f"{permutations:,}"
-            for items in {row["n_items"] for row in tested}
+            for design in run.designs_of(tested)
         }
         yield (
             f"{'Other one' if large else 'One'}-sided p-values come from {' or '.join(sorted(orders))} "
-            "permutations of the items [@mantel1967]"
+            f"permutations{permuted(run.designs_of(tested))} [@mantel1967]"
             + "; a best layer's is that of the maximum over the model's layers" * has_layers
             + "."
         )
         yield from filter(None, dict.fromkeys(_measure(row).remark for row in tested))
-    if draws and (over := resampled(ordinary)):
+    if draws and (over := resampled(ordinary, units(run.designs_of(ordinary)))):
         yield (
             f"The {'other ' * bool(large)}95% intervals come from {draws:,} bootstrap draws over {over} "
             "[@schutt2023]" + "; those of best layers allow for the picking of the layer" * has_layers + "."

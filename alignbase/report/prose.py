@@ -8,6 +8,7 @@ from alignbase.report.names import isolated
 
 # Scores that differ by less are the same but for float32 rounding.
 _TIE = 1e-6
+_UNITS = {"item": "items", "group": "groups of items", "stretch": "stretches of items"}
 _WHOM_BY_UNIT = {"both": WHOM["p"], "items": WHOM["p_items"], "participants": WHOM["p_participants"]}
 
 
@@ -107,6 +108,16 @@ def resampled(rows: Sequence[Record], items: str = "items") -> str:
             words = unit.replace("both", "both items and participants").replace("items", items)
             units.setdefault(words, []).append(target_name(row))
     return ", and over ".join(unit + f" for {every(on)}" * (len(units) > 1) for unit, on in units.items())
+
+
+def units(designs: Sequence[Record]) -> str:
+    """Name what some targets' tests take as independent, as in "groups of items"."""
+    return series((_UNITS[design["unit"]] for design in designs), last="or") or "items"
+
+
+def permuted(designs: Sequence[Record]) -> str:
+    """End the words "permutations", unless a design's own sentence says what they move."""
+    return " of the items" if all(design["permuted"] == "items" for design in designs) else ""
 
 
 def whom(row: Record) -> str:

@@ -1,7 +1,7 @@
 """One study's current run, as the parts of the report read it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -61,6 +61,15 @@ class Run:
             f"WHERE run_id = {self.id} AND used"
         )
         return self.published or (bool(items) and {row["item_key"] for row in items} <= set(words))
+
+    @cached_property
+    def designs(self) -> list[Record]:
+        return self.read("study_designs")
+
+    def designs_of(self, rows: Iterable[Record]) -> list[Record]:
+        """Return the designs of the targets that these rows are on."""
+        targets = {(row["condition"], row["target"]) for row in rows}
+        return [design for design in self.designs if (design["condition"], design["target"]) in targets]
 
     @cached_property
     def floors(self) -> list[float]:

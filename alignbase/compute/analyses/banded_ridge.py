@@ -28,6 +28,7 @@ from alignbase.compute.stats.numerics.parallel import Advance
 from alignbase.ingest.study.claims import PredictorSets
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.arrays import Embeddings, RDMs
+from alignbase.labelled.dependence import Dependence
 from alignbase.labelled.folds import Folds
 
 
@@ -42,8 +43,10 @@ def _arguments(pairings: Pairings, target: Target, sources: Sequence[Source]) ->
     z_scored = []
     for source in sources:
         has_vectors = "model" in source.labels and source.offers("embeddings")
+        # A fit holds the runs constant by itself, and needs all pairs.
+        plain = source.cut(dependence=Dependence())
         bands.append(
-            source.cut(standardize=False).request("embeddings") if has_vectors else source.request("rdms")
+            plain.cut(standardize=False).request("embeddings") if has_vectors else plain.request("rdms")
         )
         z_scored.append(has_vectors and is_z_scored_in_folds(pairings.study, source))
     return {

@@ -17,6 +17,7 @@ from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.targets import Target
 from alignbase.compute.sources.workload import TargetLoad
 from alignbase.compute.stats.inference.design import Design
+from alignbase.errors import InputError
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.items import LARGE_FROM
 from alignbase.labelled.wide import SPILLED_BYTES
@@ -79,6 +80,11 @@ def scoring_arguments(
             return None
         data: dict[str, Any] = {"model": StoredFrame(fit.finished, measure.name), "target": []}
     elif model.offers(measure.model) and target.source.offers(measure.target):
+        if measure.target == "embeddings" and (confounds := target.chosen.choice.confounds):
+            raise InputError(
+                f"The measure {measure.name} compares the items' mean responses, and cannot hold constant "
+                f"{' and '.join(confounds.names)} of the target {target.spec.name!r}. Remove the measure."
+            )
         data = {"model": model.request(measure.model), "target": target.source.request(measure.target)}
     else:
         return None

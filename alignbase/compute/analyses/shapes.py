@@ -127,7 +127,7 @@ def _ratings(
 
 def _check(study: StudySpec) -> None:
     if study.audit:
-        unused = {"resample", "measures", "neighbours", "large_sample"}
+        unused = {"resample", "measures", "neighbours", "large_sample", "groups"}
         refuse(study.inference, unused, "a study with an `[audit]`")
 
 

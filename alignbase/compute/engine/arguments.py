@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -11,6 +11,7 @@ from alignbase.compute.engine.job import Finished, Input, Outputs
 from alignbase.compute.engine.store import Store
 from alignbase.hashing import hash_value
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs, Stack
+from alignbase.labelled.dependence import Dependence
 from alignbase.labelled.distances import standardized
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import item_key
@@ -47,7 +48,8 @@ class StoredArrays(Argument):
 
     `parts` are Parquet files. `hashes` has each RDM's hash, which is the same whatever file it was read from.
     With `standardize`, embeddings are z-scored over all of their items before they are cut. With
-    `average`, each item's trials become their mean. RDMs are `is_complete` if none lacks a pair.
+    `average`, each item's trials become their mean. RDMs are `is_complete` if none lacks a pair. They are
+    `adjusted` by their `dependence` once they are cut. `copies` pairs a model's items that are one stimulus.
     `raters` are those whose judgements are pooled in them.
     """
 
@@ -63,6 +65,8 @@ class StoredArrays(Argument):
     average: bool = False
     is_complete: bool = False
     raters: tuple[str, ...] = ()
+    dependence: Dependence = field(default_factory=Dependence)
+    copies: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
         stack = f"{len(self.names):,} {self.axis}{'s' * (len(self.names) > 1)}"
@@ -87,6 +91,8 @@ class StoredArrays(Argument):
         content = [Input(hash_value(self.hashes), self.parts[0].made_by)] if self.hashes else self.parts
         inputs = {f"{role} {number}" if number > 1 else role: part for number, part in enumerate(content, 1)}
         inputs |= {f"z-scoring of the {role}": Input(hash_value(True))} if self.standardize else {}
+        if self.type is not Embeddings and self.dependence != Dependence():
+            inputs[f"design of the {role}"] = Input(hash_value(asdict(self.dependence)))
         return inputs | {
             f"items of the {role}": Input(hash_value([list(map(item_key, self.items)), self.layer]))
         }
@@ -94,12 +100,14 @@ class StoredArrays(Argument):
     def load(self, store: Store) -> Embeddings | RDMs | RDMMovies | Triplets:
         """Load the arrays, with layers or participants numbered from 1 so that names affect no result."""
         numbers = [str(number) for number in range(1, len(self.names) + 1)]
+        # A copy, so that its classes of pairs are freed again.
+        adjusted = replace(self.dependence).adjusted
         if self.type is RDMMovies:
             movies = movies_from(store.read(self.parts[0].sha256)).select(self.items)
-            return RDMMovies(self.items, numbers, movies.times, movies.values)
+            return RDMMovies(self.items, numbers, movies.times, adjusted(movies.values))
         if self.type is RDMs:
             rdms = read_rdms_file(store.path(self.parts[0].sha256), self.axis, self.layer, store.folder)
-            return RDMs(self.items, numbers, rdms.select(self.items).values, self.axis)
+            return RDMs(self.items, numbers, adjusted(rdms.select(self.items).values), self.axis)
         arrays = [array for part in self.load_parts(store) for array in part.arrays]
         return Embeddings(self.items, numbers, arrays, self.axis)
 

@@ -1,23 +1,29 @@
 """Building each target's design, once, and handing it to jobs."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from alignbase.compute.engine.arguments import Argument
+from alignbase.compute import stats
+from alignbase.compute.engine.arguments import Argument, Hashed, StoredArrays
 from alignbase.compute.engine.job import NOT_HERE, Input
 from alignbase.compute.engine.store import Store
 from alignbase.compute.sources.context import RunContext
+from alignbase.compute.sources.facts import StudyFacts
 from alignbase.compute.sources.source import Source
-from alignbase.compute.stats.inference.design import Design, Observations
+from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Resampling
+from alignbase.errors import InputError
 from alignbase.hashing import hash_value
 from alignbase.ingest.study.spec import StudySpec
+from alignbase.ingest.study.target_spec import TargetSpec
+from alignbase.labelled.dependence import lie_mostly_within
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.forms import Form
-from alignbase.labelled.items import LARGE_FROM, MAX_ITEMS
+from alignbase.labelled.items import LARGE_FROM, MAX_ITEMS, matches
 from alignbase.labelled.raters import Raters
 
 # The forms that can lack pairs of items.
@@ -31,10 +37,150 @@ def resampling_of(study: StudySpec) -> Resampling:
     return Resampling(asked.permutations, asked.bootstrap, study.seed, over, large_from=large_from)
 
 
-def design_of(context: RunContext, target: Source, folds: Folds | None) -> Design:
-    """Work out the design of a target, on the items that are to be scored."""
-    observations = _StoredObservations(target, context.scheduler.workspace.store)
-    return Design.of(observations, resampling_of(context.spec), folds)
+@dataclass(frozen=True, eq=False)
+class ChosenDesign:
+    """A target's design, with what it was chosen from.
+
+    `grouped_by` is the `[items]` column of its groups, and `folds` the design's as a job's argument.
+    """
+
+    design: Design
+    evidence: "stats.Evidence"
+    choice: "stats.Choice"
+    grouped_by: str | None
+    folds: Hashed | None
+
+
+class Designer:
+    """Works out the design of one target, on the `items` that are to be scored.
+
+    All that the study and the target's own files rule out is refused at once, before any model runs. Only
+    copies and the order of the rows need the models. `source` is None for a target that is a model's layer.
+    """
+
+    def __init__(
+        self,
+        context: RunContext,
+        facts: StudyFacts,
+        spec: TargetSpec,
+        source: Source | None,
+        items: tuple[str, ...],
+    ) -> None:
+        self._context = context
+        self._facts = facts
+        self._spec = spec
+        self._store = context.scheduler.workspace.store
+        self._observed = _StoredObservations(source.cut(items=items), self._store) if source else None
+        experiment = source.experiment if source else None
+        self._evidence = stats.Evidence(items, experiment, spec.serial, spec.distance == "crossnobis")
+        self._grouped_by = context.spec.groups or self._folds_of_related_items()
+        if self._grouped_by:
+            groups = facts.labels(items, self._grouped_by)
+            is_within = bool(self._observed and self._observed.has_most_pairs_within(groups))
+            self._evidence = replace(self._evidence, groups=groups, compares_within=is_within)
+        self._choose(self._evidence)
+
+    @property
+    def looks_for_copies(self) -> bool:
+        """A list of pairs or of triplets was chosen by someone, and its near-twins are there on purpose."""
+        return self._observed is None or self._observed.sparse_degrees() is None
+
+    def finish(self, target: Source, models: Sequence[Source]) -> ChosenDesign:
+        """Make the design, given the target's arrays and those of its models, all cut to the items."""
+        evidence = replace(self._evidence, copies=self._copies(models) if self.looks_for_copies else ())
+        choice, folds = self._choose(evidence)
+        if stats.may_be_in_order(evidence, choice):
+            self._check_order(evidence, choice, models)
+        observed = self._observed or _StoredObservations(target, self._store)
+        resampling = resampling_of(self._context.spec)
+        names = list(map(str, evidence.groups or ()))
+        design = Design.of(observed, resampling, folds, choice.dependence, names)
+        return ChosenDesign(design, evidence, choice, self._grouped_by, folds and self._argument(folds))
+
+    def _choose(self, evidence: "stats.Evidence") -> "tuple[stats.Choice, Folds | None]":
+        try:
+            choice = stats.choose(evidence)
+        except InputError as error:
+            raise InputError(f"Target {self._spec.name!r}: {error}.") from error
+        settings = self._context.spec.fold_settings
+        if not (settings and self._spec.responses):
+            return choice, None
+        items = evidence.items
+        folds = (
+            settings.folds if isinstance(settings.folds, int) else self._facts.labels(items, settings.folds)
+        )
+        split = self._facts.labels(items, settings.split) if settings.split else None
+        try:
+            return choice, choice.folds(items, folds, evidence.groups, split, self._context.spec.seed)
+        except InputError as error:
+            raise InputError(f"`[encoding]` on target {self._spec.name!r}: {error}.") from error
+
+    def _argument(self, folds: Folds) -> Hashed:
+        settings = self._context.spec.fold_settings
+        assert settings is not None
+        content = [
+            folds.fold.tolist(),
+            folds.group.tolist(),
+            folds.group_names,
+            asdict(folds.confounds),
+            folds.gap,
+        ]
+        file = self._facts.file if settings.columns or self._grouped_by else None
+        return Hashed(folds, Input(hash_value(content), file=file))
+
+    def _folds_of_related_items(self) -> str | None:
+        """Name the column of folds if it holds out whole categories, which are then groups."""
+        settings = self._context.spec.fold_settings
+        if not (settings and isinstance(settings.folds, str) and self._spec.responses) or self._spec.serial:
+            return None
+        assert self._observed is not None
+        stored = self._observed.source.stored
+        means = replace(stored, average="trial" in stored.extra_dims, standardize=False)
+        folds = self._facts.labels(stored.items, settings.folds)
+        return settings.folds if stats.hold_related_items(folds, means.load_parts(self._store)) else None
+
+    def _rdms(self, models: Sequence[Source]) -> Iterator[tuple[Source, StoredArrays]]:
+        for model in models:
+            if stored := model.request("rdms").resolve():
+                yield model, stored
+
+    def _copies(self, models: Sequence[Source]) -> list[tuple[int, int]]:
+        """Gather the copies that any model shows. Items that merely share their facts are none."""
+        specs = self._context.spec.models
+        found = set()
+        for model, stored in self._rdms(models):
+            if stored.copies and not specs[model.labels["model"]].columns:
+                found |= set(stored.copies)
+        labels = list({label for pair in found for label in pair})
+        place = dict(zip(labels, matches(self._evidence.items, labels), strict=True))
+        # Two copies of an item that is not scored are still copies of each other.
+        first_scored: dict[str, int] = {}
+        pairs = []
+        for original, copy in sorted(found):
+            for position in (place[original], place[copy]):
+                if position is not None and first_scored.setdefault(original, position) != position:
+                    pairs.append((first_scored[original], position))
+        return pairs
+
+    def _check_order(
+        self, evidence: "stats.Evidence", choice: "stats.Choice", models: Sequence[Source]
+    ) -> None:
+        layers = {
+            str(model): self._layers(stored)
+            for model, stored in self._rdms(models)
+            if stored.parts[0].sha256 != NOT_HERE
+        }
+        if model := stats.serial_model(evidence, choice, layers):
+            raise InputError(
+                f"Neighbouring rows are alike in the target {self._spec.name!r} and in the model {model!r}, "
+                "so tests that take the items as independent would find a fit where there is none. If the "
+                "rows are in the order of presentation, add `serial = true` to the target. If they are "
+                "related in sets, such as passages, name those with `groups` under `[inference]`. If they "
+                "were only sorted, add `serial = false`."
+            )
+
+    def _layers(self, stored: StoredArrays) -> Iterator[np.ndarray]:
+        yield from stored.load(self._store).values  # type: ignore[union-attr]
 
 
 @dataclass(frozen=True)
@@ -59,8 +205,13 @@ class _StoredObservations:
     def sparse_degrees(self) -> np.ndarray | None:
         return self._loaded and self._loaded.sparse_degrees()
 
+    def has_most_pairs_within(self, groups: Sequence[str]) -> bool:
+        """Whether it has few of all pairs, and most of those lie within these groups."""
+        is_sparse_rdm = self.sparse_degrees() is not None and not self.source.offers("triplets")
+        return is_sparse_rdm and lie_mostly_within(self._loaded.values, groups)
+
     @cached_property
-    def _loaded(self) -> Observations | None:
+    def _loaded(self) -> Any:
         stored = self.source.request(next(filter(self.source.offers, _OF_PAIRS))).resolve()
         if stored is None or stored.is_complete or stored.parts[0].sha256 == NOT_HERE:
             return None

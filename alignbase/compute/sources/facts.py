@@ -1,20 +1,17 @@
-"""The study's table of facts about the items: the models, subsets and folds that are made of it."""
+"""The study's table of facts about the items: the models, subsets, groups and folds that are made of it."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
 
-from alignbase.compute.engine.arguments import Hashed
 from alignbase.compute.engine.job import Input, Job
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.files import shown_path
 from alignbase.errors import InputError, listing
 from alignbase.hashing import hash_value
 from alignbase.ingest.labels import absent
-from alignbase.ingest.study.fold_settings import FoldSettings
 from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.target_spec import TargetSpec
-from alignbase.ingest.tables.item_facts import read_item_facts
-from alignbase.labelled.folds import make_folds
+from alignbase.ingest.tables.item_facts import ItemFacts, read_item_facts
 from alignbase.labelled.items import canonical_order, positions
 
 _VERSION = 1
@@ -35,7 +32,7 @@ class StudyFacts:
         vectors = self._table.model(model.columns, items, rescale=model.distance is None)
         vectors = vectors.select(canonical_order(vectors.items))
         content = hash_value([vectors.items, vectors.values[0].tolist()])
-        file = Input(content, file=shown_path(self._table.path, self._table.spec.file))
+        file = Input(content, file=self.file)
         return Job("read-columns", _VERSION, {"columns": model.columns}, {"facts": file}, vectors)
 
     def subset(self, target: TargetSpec, items: Sequence[str]) -> tuple[str, ...]:
@@ -51,23 +48,19 @@ class StudyFacts:
                 kept = [item for item in kept if item in named]
         return tuple(kept)
 
-    def folds(self, target: TargetSpec, items: Sequence[str]) -> Hashed | None:
-        """Return the `Folds` of a target's items, if the study predicts its responses."""
+    def labels(self, items: Sequence[str], column: str) -> list[str]:
+        """Return each item's value in a column of groups or folds, as a name even if it is a number."""
+        return self._named_columns.labels(items, column)
+
+    @property
+    def file(self) -> str:
+        return shown_path(self._table.path, self._table.spec.file)
+
+    @cached_property
+    def _named_columns(self) -> ItemFacts:
         spec = self._context.spec
-        settings = spec.fold_settings
-        if not (settings and target.responses):
-            return None
-        given: dict[str, Any] = settings.model_dump(include=set(FoldSettings.model_fields))
-        file = None
-        if spec.items and (columns := settings.columns):
-            path = self._context.files.locate_one(spec.items.file)
-            as_names = spec.items.model_copy(update={"categorical": columns, "continuous": ()})
-            table = read_item_facts(path, as_names, columns)
-            file = shown_path(path, spec.items.file)
-            given |= {key: table.labels(items, name) for key, name in given.items() if isinstance(name, str)}
-        try:
-            folds = make_folds(items, **given, seed=spec.seed)
-        except InputError as error:
-            raise InputError(f"`[encoding]` on target {target.name!r}: {error}.") from error
-        content = hash_value([folds.fold.tolist(), folds.group.tolist(), folds.group_names])
-        return Hashed(folds, Input(content, file=file))
+        columns = list(
+            filter(None, {spec.groups, *(spec.fold_settings.columns if spec.fold_settings else ())})
+        )
+        as_names = self._table.spec.model_copy(update={"categorical": sorted(columns), "continuous": ()})
+        return read_item_facts(self._table.path, as_names, sorted(columns))

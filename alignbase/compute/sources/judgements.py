@@ -43,15 +43,24 @@ class StoredTriplets(StoredArrays):
         return {"triplets"}
 
     def inputs(self, role: str) -> dict[str, Input]:
-        meaning = [self.task, list(map(item_key, self.all_items)), list(map(item_key, self.items))]
+        meaning: list[object] = [
+            self.task,
+            list(map(item_key, self.all_items)),
+            list(map(item_key, self.items)),
+        ]
+        meaning += [self.dependence.groups] if self.dependence.groups else []
         return {role: self.parts[0], f"items of the {role}": Input(hash_value(meaning))}
 
     def load(self, store: Store) -> Triplets:
         rows = store.read(self.parts[0].sha256)
         raters = Raters(self.raters, rows["rater"].to_numpy()) if self.raters else None
         triplets = Triplets(self.all_items, rows[_MEMBERS].to_numpy(), self.task, raters).select(self.items)
+        if self.dependence.groups:
+            triplets = triplets.without_mixed(np.array(self.dependence.groups))
         if not len(triplets.members):
-            raise InputError(f"Target {self.target!r} has no triplet among the items that are left.")
+            raise InputError(
+                f"Target {self.target!r} has no triplet among the items and groups that are left."
+            )
         return triplets
 
 

@@ -147,7 +147,7 @@ class ModelSources:
         if isinstance(arrays, Embeddings):
             arrays.require_matrices(f"Model {each.model!r}")
             arrays = Embeddings(arrays.items, arrays.names, arrays.values)
-        job = Job("store-arrays", 1, {}, {"arrays": Input(_content(arrays), file=FROM_PYTHON)}, arrays)
+        job = Job("store-arrays", 2, {}, {"arrays": Input(_content(arrays), file=FROM_PYTHON)}, arrays)
         if finished := self._context.scheduler.run_one(Task(f"Storing {each.model}", store_arrays, [job])):
             self._add(each, type(arrays), finished)
 

@@ -14,6 +14,7 @@ from alignbase.compute.sources.targets import Target
 from alignbase.errors import WarehouseError
 from alignbase.ingest.study.fields import as_list
 from alignbase.ingest.study.spec import StudySpec
+from alignbase.labelled.dependence import Confounds
 from alignbase.labelled.forms import Form
 
 
@@ -61,10 +62,12 @@ class Pairings:
 
     def report_problem(self, labels: Mapping[str, Any], message: str) -> None:
         """Count a model as failed, unless it is a fact that does not vary within a subset of the items."""
-        is_subset = any(
-            target.spec.subset for target in self.targets if target.labels.items() <= labels.items()
-        )
-        if not (is_subset and self.study.models[labels["model"]].columns):
+        own = [target for target in self.targets if target.labels.items() <= labels.items()]
+        for held in {target.design.dependence.held for target in own} - {Confounds()}:
+            message += (
+                f" The design holds constant {' and '.join(held.names)}, which may be all that it tells."
+            )
+        if not (any(target.spec.subset for target in own) and self.study.models[labels["model"]].columns):
             gap = labels["model"], labels["input"]
             self.context.models.gaps.setdefault(gap, ("failed", f"Against {labels['target']}, {message}"))
 

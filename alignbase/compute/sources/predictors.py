@@ -41,7 +41,11 @@ def _source(pairings: Pairings, target: Target, predictor: Predictor, shown: str
         raise InputError(f"{where} lacks the items {listing(lacking)}. Leave them out with `subset`.")
     if (predictor.layer or 0) > len(source.stored.names):
         raise InputError(f"{where} has only {len(source.stored.names)} layers.")
-    return source.cut(items=target.source.stored.items, layer=predictor.layer or source.stored.layer)
+    return source.cut(
+        items=target.source.stored.items,
+        layer=predictor.layer or source.stored.layer,
+        dependence=target.design.dependence.for_rdms(is_target=False),
+    )
 
 
 def predictor_sources(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from alignbase.compute import stats
 from alignbase.compute.engine.job import Finished, Input, Job, Outputs, Written
 from alignbase.compute.engine.task import Workspace
 from alignbase.compute.sources.context import RunContext
@@ -136,6 +137,7 @@ def _rdms(job: Job, paths: list[Path], spill: Path) -> Written:
         rdms = rdms.with_values(take_rows(rdms.values, np.array(kept)), [rdms.names[at] for at in kept])
     if "pooling" in given:
         rdms = ready_to_pool(str(paths[0].parent), rdms, given["pooling"], given["allow_identical"])
+        outputs["rows"] = stats.Rows.to_frame([stats.Rows.of_rdms(rdms)])
     return {**outputs, **array_outputs(rdms)}
 
 

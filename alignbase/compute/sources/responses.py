@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from alignbase.compute import stats
 from alignbase.compute.engine.job import Job, Written
 from alignbase.compute.engine.task import Workspace
 from alignbase.compute.sources.context import RunContext
@@ -140,7 +141,8 @@ def _read(job: Job) -> Written:
     regions = chosen_regions(recordings[0].regions, wanted) if layout.anatomy.atlases else {"": None}
     if not regions:
         raise InputError(f"{layout.anatomy.atlases[0]} has no named region.")
-    outputs: dict[str, Any] = dict(account)
+    rows = [stats.Rows.of_responses(recording.array) for recording in recordings]
+    outputs: dict[str, Any] = account | {"rows": stats.Rows.to_frame(rows)}
     facts = []
     for region, channels in regions.items():
         parts = arrays

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+from alignbase.compute import stats
 from alignbase.compute.engine.arguments import StoredArrays
 from alignbase.compute.engine.job import Job, Written
 from alignbase.compute.engine.task import Task, Workspace
@@ -53,12 +54,16 @@ def _apply(transform: Transform, jobs: Sequence[Job], workspace: Workspace) -> I
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """`transformed` offers its data in further forms. `spaces` has each participant's, if any."""
+    """`transformed` offers its data in further forms. `spaces` has each participant's, if any.
+
+    `experiment` is what a target's rows show.
+    """
 
     labels: Labels
     stored: StoredArrays
     transformed: tuple[Transformed, ...] = ()
     spaces: tuple[Space, ...] = ()
+    experiment: "stats.Experiment | None" = None
 
     def __str__(self) -> str:
         return self.labels.get("target") or self.labels["model"]
@@ -100,5 +105,5 @@ class Request:
         if self._step is None:
             return replace(own, average=self.form == "embeddings" and "trial" in own.extra_dims)
         return self._step.stored and replace(
-            self._step.stored, items=own.items, layer=own.layer, axis=own.axis
+            self._step.stored, items=own.items, layer=own.layer, axis=own.axis, dependence=own.dependence
         )

@@ -13,6 +13,7 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.errors import InputError
 from alignbase.ingest.labels import common_items
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs, Stack
+from alignbase.labelled.copies import find_copies
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import canonical_order
 from alignbase.labelled.parquet import embeddings_batches, movies_frame, rdms_batches
@@ -30,7 +31,7 @@ Labels = Mapping[str, str]
 
 
 def array_outputs(arrays: Embeddings | RDMs | RDMMovies) -> Written:
-    """Lay out arrays for the store, in canonical item order. RDMs come with their items and hashes."""
+    """Lay out arrays for the store, in canonical item order. RDMs come with hashes and a model's copies."""
     if isinstance(arrays, Embeddings):
         return {"embeddings": embeddings_batches(arrays, canonical_order(arrays.items))}
     ordered = arrays.select(canonical_order(arrays.items))
@@ -43,6 +44,9 @@ def array_outputs(arrays: Embeddings | RDMs | RDMMovies) -> Written:
         "n_pairs": [np.count_nonzero(~np.isnan(row)) for row in each_row(ordered.values)],
     }
     items = pl.DataFrame({"item": ordered.items})
+    if ordered.axis == "layer":
+        original = items["item"].gather(find_copies(each_row(ordered.values), len(items)))
+        items = items.with_columns(copy_of=pl.when(pl.col("item") != original).then(original))
     return {"rdms": rdms_batches(ordered), "items": items, "hashes": pl.DataFrame(hashes)}
 
 
@@ -59,8 +63,9 @@ def describe(
     parts = tuple(finished.input(output or _OUTPUTS[kind]) for finished in jobs)
     if not jobs[0].outputs:
         names, items = (scheduler.earlier.rows(table, labels) for table in ("rdm_hashes", "items"))
+        ordered = canonical_order(items["item"].to_list())
         return StoredArrays(
-            kind, parts, axis, tuple(names.sort("position")["name"]), canonical_order(items["item"].to_list())
+            kind, parts, axis, tuple(names.sort("position")["name"]), ordered, copies=_copies(items)
         )
     if kind is RDMMovies:
         rows = scheduler.workspace.store.scan(parts[0].sha256).select("name", "items").collect()
@@ -75,6 +80,7 @@ def describe(
             tuple(items["item"]),
             hashes=tuple(hashes["sha256"]),
             is_complete=(hashes["n_pairs"] == math.comb(len(items), 2)).all(),
+            copies=_copies(items),
         )
     frames = [scheduler.workspace.store.scan(part.sha256).drop("vector").collect() for part in parts]
     layers = [frame.unique("layer", keep="first", maintain_order=True) for frame in frames]
@@ -93,6 +99,10 @@ def describe(
         tuple(common_items(each_ones, context.spec.shared_items)),
         tuple(dim for dim in dims.pop() if dim in ("trial", "time")),
     )
+
+
+def _copies(items: pl.DataFrame) -> tuple[tuple[str, str], ...]:
+    return tuple(items.select("copy_of", "item").drop_nulls().rows()) if "copy_of" in items.columns else ()
 
 
 def register(

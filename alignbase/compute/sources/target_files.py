@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from alignbase.compute import stats
 from alignbase.compute.engine.job import Finished
 from alignbase.compute.engine.task import Task
 from alignbase.compute.sources.context import RunContext
@@ -54,11 +55,19 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
             **selection(spec),
         }
         context.rows.add("targets", **_labels(spec), kind="rdms", **described)
-        yield spec, Source(_labels(spec), stored)
+        experiment = _experiment(context, finished)
+        if spec.serial is not None and not experiment:
+            raise InputError(f"Target {spec.name!r} is a list of pairs, so `serial` has no effect on it.")
+        yield spec, Source(_labels(spec), stored, experiment=experiment)
         return
     facts = pl.concat([context.scheduler.read(x, "recordings") for x in finished], how="diagonal_relaxed")
     everyone, left_out = facts["participant"].unique(maintain_order=True).to_list(), []
     _check_participants(context, spec, everyone)
+    experiment = _experiment(context, finished)
+    assert experiment is not None
+    may_switch = context.spec.has_default_distance(spec) and experiment.biases(spec.serial)
+    if may_switch and experiment.can_cross_validate:
+        spec = spec.model_copy(update={"distance": "crossnobis"})
     for (region,), rows in facts.group_by("region", maintain_order=True):
         # One voxel has no pattern.
         having = rows.filter(pl.col("n_channels") > (region != "" and not spec.regions))["participant"]
@@ -70,12 +79,8 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
             left_out.append(region)
         else:
             own = spec.model_copy(update={"name": region}) if region else spec
-            yield (
-                own,
-                _responses(
-                    context, own, finished, rows, f"a region of {spec.name}" if region else spec.atlas
-                ),
-            )
+            detail = f"a region of {spec.name}" if region else spec.atlas
+            yield own, replace(_responses(context, own, finished, rows, detail), experiment=experiment)
     if len(left_out) == facts["region"].n_unique():
         raise InputError(
             f"Target {spec.name!r}: no region of the atlas has two voxels with values in everyone."
@@ -96,6 +101,13 @@ def _check_participants(
     for key, count in (("pooling", n_raters or len(names)), ("allow_identical", len(names))):
         if getattr(spec, key) and count == 1 and not spec.exclude_participants:
             raise InputError(f"{where} has one RDM, so `{key}` has no effect on it. Leave it out.")
+
+
+def _experiment(context: RunContext, finished: Sequence[Finished]) -> "stats.Experiment | None":
+    """Gather the participants' rows, on the items that all have. A list of pairs has none."""
+    frames = [context.scheduler.read(read, "rows") for read in finished if "rows" in read.outputs]
+    people = [rows for frame in frames for rows in stats.Rows.from_frame(frame)]
+    return stats.Experiment.of(people) if people else None
 
 
 def selection(spec: TargetSpec) -> dict[str, object]:

@@ -8,7 +8,8 @@ import polars as pl
 
 from alignbase.compute.engine.arguments import Hashed
 from alignbase.compute.sources.context import RunContext
-from alignbase.compute.sources.designs import design_of
+from alignbase.compute.sources.design_rows import record_designs
+from alignbase.compute.sources.designs import ChosenDesign, Designer
 from alignbase.compute.sources.facts import StudyFacts
 from alignbase.compute.sources.measuring import has_same_settings, is_new, target_load
 from alignbase.compute.sources.model_sources import ModelInput, ModelSources
@@ -38,11 +39,9 @@ class Target:
     source : Source
         Its RDMs, responses or triplets, or a model's layer.
     models : list of Source
-        Those that are set against it.
-    design : Design
-        Deals the draws, permutations and folds of every test on it.
-    folds : Hashed, optional
-        The design's folds as a job's argument, where its responses are to be predicted.
+        Those that are set against it. Their RDMs hold constant what the target's do.
+    chosen : ChosenDesign
+        Its design, and the reasons for it.
     whole_model : Source, optional
         All layers of the model, where it is one of those.
     """
@@ -50,9 +49,18 @@ class Target:
     spec: TargetSpec
     source: Source
     models: list[Source]
-    design: Design
-    folds: Hashed | None = None
+    chosen: ChosenDesign
     whole_model: Source | None = None
+
+    @property
+    def design(self) -> Design:
+        """Deals the draws, permutations and folds of every test on it."""
+        return self.chosen.design
+
+    @property
+    def folds(self) -> Hashed | None:
+        """The design's folds as a job's argument, where its responses are to be predicted."""
+        return self.chosen.folds
 
     @property
     def labels(self) -> Labels:
@@ -79,7 +87,6 @@ class _Match:
     models: list[ModelInput]
     offered: Items = ()
     items: Items = ()
-    folds: Hashed | None = None
 
 
 def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
@@ -121,11 +128,21 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
         context.admit(_workload(context, models, matches))
     # Their RDMs show copies and other units among participants, which are refused before any model runs.
     context.scheduler.run([step.task for _, source in from_files for step in source.transformed])
+    designers = [Designer(context, facts, match.spec, match.source, match.items) for match in matches]
     sources = models.extract()
-    for source in sources.values():
-        _add_items(context, source.labels, source.stored.items, source.stored.items)
-    targets = (_target(context, match, sources) for match in matches)
-    return list(sources.values()), list(filter(None, targets))
+    # The models' RDMs show copies among the items.
+    compared = {model for match in matches for model in match.models}
+    requests = {model: source.request("rdms") for model, source in sources.items() if model in compared}
+    context.scheduler.run([task for request in requests.values() for task in request.tasks])
+    for model, source in sources.items():
+        rdms = requests[model].resolve() if model in requests else None
+        _add_items(
+            context, source.labels, source.stored.items, source.stored.items, rdms.copies if rdms else ()
+        )
+    made = (_target(context, *pair, sources) for pair in zip(matches, designers, strict=True))
+    targets = list(filter(None, made))
+    record_designs(context, [(target.source, target.chosen) for target in targets])
+    return list(sources.values()), targets
 
 
 def _outline(context: RunContext, spec: TargetSpec, source: Source | None) -> TargetOutline:
@@ -210,10 +227,12 @@ def _with_items(
         context.say(f"  Target {target.name}: leaving out {listing(sorted(left_out))}")
     if target.subset:
         context.say(f"  {target.name}: a subset of {len(shared):,} items")
-    return replace(match, offered=own, items=shared, folds=facts.folds(target, shared))
+    return replace(match, offered=own, items=shared)
 
 
-def _target(context: RunContext, match: _Match, sources: Mapping[ModelInput, Source]) -> Target | None:
+def _target(
+    context: RunContext, match: _Match, designer: Designer, sources: Mapping[ModelInput, Source]
+) -> Target | None:
     """Return None for a layer of a model that has no results."""
     whole_model = None
     if match.source:
@@ -225,8 +244,15 @@ def _target(context: RunContext, match: _Match, sources: Mapping[ModelInput, Sou
         return None
     _add_items(context, match.labels, match.offered, match.items)
     models = [sources[model].cut(items=match.items) for model in match.models if model in sources]
-    design = design_of(context, source, match.folds.value if match.folds else None)
-    return Target(match.spec, source, models, design, match.folds, whole_model)
+    chosen = designer.finish(source, models)
+    of_target, of_models = (chosen.design.dependence.for_rdms(is_target) for is_target in (True, False))
+    return Target(
+        match.spec,
+        source.cut(dependence=of_target),
+        [model.cut(dependence=of_models) for model in models],
+        chosen,
+        whole_model and whole_model.cut(dependence=of_target),
+    )
 
 
 def _one_layer(context: RunContext, spec: TargetSpec, model: ModelInput, whole: Source) -> Source:
@@ -247,7 +273,11 @@ def _one_layer(context: RunContext, spec: TargetSpec, model: ModelInput, whole: 
     return whole.cut(layer=layer, axis="participant")
 
 
-def _add_items(context: RunContext, labels: Labels, items: Items, used: Items) -> None:
+def _add_items(
+    context: RunContext, labels: Labels, items: Items, used: Items, copies: Sequence[tuple[str, str]] = ()
+) -> None:
+    originals = {copy: original for original, copy in copies}
     frame = pl.DataFrame({"item": items, "item_key": list(map(item_key, items))})
+    frame = frame.with_columns(copy_of=pl.Series(list(map(originals.get, items)), dtype=pl.String))
     is_used = pl.col("item_key").is_in(list(map(item_key, used)))
     context.rows.add("items", frame.with_columns(used=is_used), **labels)

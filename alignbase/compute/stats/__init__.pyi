@@ -11,6 +11,14 @@ from .encoding.held_out import score_fits as score_fits
 from .encoding.layers import encode_layers as encode_layers
 from .encoding.over_time import encode_over_time as encode_over_time
 from .encoding.ridge import Features as Features
+from .experiments.choice import Choice as Choice
+from .experiments.choice import Evidence as Evidence
+from .experiments.choice import choose as choose
+from .experiments.choice import hold_related_items as hold_related_items
+from .experiments.choice import may_be_in_order as may_be_in_order
+from .experiments.choice import serial_model as serial_model
+from .experiments.rows import Rows as Rows
+from .experiments.trials import Experiment as Experiment
 from .inference.comparisons import compare_all as compare_all
 from .inference.comparisons import compare_models as compare_models
 from .inference.contrasts import Member as Member

@@ -57,7 +57,7 @@ def _from_trials(stored: StoredArrays, store: Store, method: Dissimilarity, targ
 
 
 DISTANCES = Transform(
-    "compute-rdms", version=2, title="RDMs", gives={"trials": "rdms", "epochs": "movies"}, function=_distances
+    "compute-rdms", version=3, title="RDMs", gives={"trials": "rdms", "epochs": "movies"}, function=_distances
 )
 
 

@@ -8,10 +8,8 @@ from alignbase.ingest.study.fields import Name, Table, refuse
 
 
 class FoldSettings(Table):
-    folds: StrictInt | Name = Field(
-        5, description="The number of random folds, or an `[items]` column of them."
-    )
-    groups: Name | None = Field(None, description="An `[items]` column. Items with one value share a fold.")
+    folds: StrictInt | Name = Field(5, description="The number of folds, or an `[items]` column of them.")
+    groups: Name | None = Field(None, description="The same as `groups` under `[inference]`.")
     split: Name | None = Field(None, description="An `[items]` column of `train` and `test`, for `folds`.")
 
     @property

@@ -30,6 +30,7 @@ class Inference(Table):
         (), description="Measures to compute besides `spearman`."
     )
     neighbours: int = Field(10, ge=1, description="The k of `mutual-knn`.")
+    groups: Name | None = Field(None, description="An `[items]` column. Items with one value are one unit.")
     large_sample: bool = Field(True, description="Use large-sample methods for RDMs of 500 items or more.")
 
     @field_validator("bootstrap")
@@ -83,6 +84,11 @@ class StudySpec(Table):
         ]
 
     @property
+    def groups(self) -> str | None:
+        """The `[items]` column of related items, which either section may name."""
+        return self.inference.groups or (self.fold_settings and self.fold_settings.groups)
+
+    @property
     def target_names(self) -> set[str]:
         return {name for target in self.targets for name in target.names}
 
@@ -101,6 +107,10 @@ class StudySpec(Table):
     def distance_of(self, arrays: ModelSpec | TargetSpec) -> ResponseDistance:
         """Return the distance between a model's or a target's vectors."""
         return arrays.distance or ("euclidean" if _is_facts(arrays) else self.distance)
+
+    def has_default_distance(self, target: TargetSpec) -> bool:
+        """Whether the study leaves open how a target's responses become distances."""
+        return not (target.distance or "distance" in self.model_fields_set or self.is_standardized(target))
 
     def is_standardized(self, arrays: ModelSpec | TargetSpec) -> bool:
         """Whether a model's or a target's vectors are z-scored before their distances are taken."""
@@ -153,10 +163,13 @@ class StudySpec(Table):
             )
         if self.fact_columns and not self.items:
             raise ValueError("`columns` and `subset` need a table of facts: add `[items]` with its `file`")
-        is_grouped = any(getattr(section, "groups", None) for _, section in self)
         has_folds = self.fold_settings and self.fold_settings.columns
-        if self.items and not (self.fact_columns or is_grouped or has_folds):
+        if self.items and not (self.fact_columns or self.groups or has_folds):
             raise ValueError("`[items]` has no effect, since no key names a column of it. Leave it out")
+        if self.inference.groups and not self.items:
+            raise ValueError(f"`[inference]` names the column {self.groups!r}: add `[items]` with its `file`")
+        if self.fold_settings and self.fold_settings.groups not in (None, self.groups):
+            raise ValueError("two sections have different `groups`. Give them once, under `[inference]`")
         return self
 
     def _check_models(self) -> None:

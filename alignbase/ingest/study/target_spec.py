@@ -57,6 +57,9 @@ class TargetSpec(ArrayFiles, RecordingSettings):
     )
     layer: int | None = Field(None, ge=1, description="Which of that model's layers. Default: the last.")
     inputs: OneOrMore | None = Field(None, description="The inputs to score against it. Default: all.")
+    serial: bool | None = Field(
+        None, description="Whether the rows are in the order of presentation. Default: as the data show."
+    )
     subset: dict[Name, Facts] = Field({}, description="Keep the items with these values in `[items]`.")
     exclude_participants: Facts = Field((), description="Participants to leave out, by name or part of it.")
     controls: PredictorSets = Field((), description="Models or targets to hold constant; or several lists.")
@@ -100,6 +103,8 @@ class TargetSpec(ArrayFiles, RecordingSettings):
             refuse(self, unused, "`triplets`")
         else:
             refuse(self, {"task"}, "anything but `triplets`")
+        if self.model or self.triplets:
+            refuse(self, {"serial"}, "`triplets` or a `model` target")
         if self.model or (self.rdms and self.axes):
             refuse(self, {"columns"}, "a `model` target, or `rdms` with `axes`")
         if self.responses:

@@ -19,10 +19,16 @@ from alignbase.report.prose import (
     target_name,
     tied_with,
     uncertainty,
+    units,
 )
 from alignbase.report.run import Run
 
 ORDER = 15
+_CHOSEN_BY = {
+    "item": "by generalised cross-validation [@golub1979]",
+    "group": "by leaving out whole groups",
+    "stretch": "by leaving out whole stretches",
+}
 
 
 def findings(run: Run) -> Iterator[str]:
@@ -83,11 +89,14 @@ def methods(run: Run) -> Iterator[str]:
 
 def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
     asked = run.settings["encoding"]
+    designs = run.designs_of(fitted)
     yield (
         f"As encoding models, each layer of {every(row['model'] for row in fitted)} predicted each "
         f"channel of {every(map(target_name, fitted))} by ridge regression with an intercept, "
-        f"{_scheme(asked, fitted)}."
+        f"{_scheme(asked, fitted, designs)}."
     )
+    if by_runs := every(target_name(design) for design in designs if (design["intercepts"] or 1) > 1):
+        yield f"For {by_runs}, each set of runs had an intercept of its own."
     own = {row["model"]: run.settings["models"][row["model"]] for row in fitted}
     default = {name: transform_of(run.settings, x)[1] or len(x["columns"]) > 1 for name, x in own.items()}
     if scaled := [name for name in own if asked.get("standardize", default[name])]:
@@ -95,11 +104,7 @@ def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
     if len(asked["penalty"]) == 1:
         yield f"The penalty was fixed at {asked['penalty'][0]:g}."
     else:
-        how = (
-            "by leaving out whole groups"
-            if "groups" in asked
-            else "by generalised cross-validation [@golub1979]"
-        )
+        how = series((_CHOSEN_BY[_unit(asked, design)] for design in designs), last="or")
         among = f" among {every(f'{each:g}' for each in asked['penalty'])}" if asked["penalty"] else ""
         yield f"Each channel's penalty was chosen{among} within the training items, {how}."
     yield (
@@ -110,9 +115,11 @@ def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
 
 def _testing(run: Run, best: list[Record]) -> Iterator[str]:
     asked = run.settings["encoding"]
-    unit, units = ("group", "groups of items") if "groups" in asked else ("item", "items")
+    held_out = [{"unit": _unit(asked, design)} for design in run.designs_of(best)]
+    unit = series((design["unit"] for design in held_out), last="or")
+    drawn = units(held_out)
     yield (
-        f"Channels were tested against the spread over {units} and that of permuted items, with the false "
+        f"Channels were tested against the spread over {drawn} and that of permuted items, with the false "
         "discovery rate [@benjamini1995] controlled over each participant's channels and layers."
     )
     if any(row["ceiling"] is not None for row in best):
@@ -128,7 +135,7 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
         crossed = ", whose variance is doubled for r and R² since folds train on each other"
         yield (
             f"Intervals and comparisons of encoding scores come from {run.record['bootstrap']:,} bootstrap "
-            f"draws over {resampled(best, units)}. A score's one-sided p comes from draws over {units} "
+            f"draws over {resampled(best, drawn)}. A score's one-sided p comes from draws over {drawn} "
             "alone, and a best layer's is that of the maximum over layers. Such a draw reweights each "
             f"held-out {unit}'s influence on the score{crossed * ('split' not in asked)}."
         )
@@ -143,8 +150,20 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
         )
 
 
-def _scheme(asked: Record, rows: list[Record]) -> str:
-    together = f", with the items of one {asked['groups']} kept together" if "groups" in asked else ""
+def _unit(asked: Record, design: Record) -> str:
+    """Name what the folds hold out. Earlier releases gave `groups` to the folds alone."""
+    if design["gap"]:
+        return "stretch"
+    return "group" if "groups" in asked or design["compared_pairs"] != "all" else "item"
+
+
+def _scheme(asked: Record, rows: list[Record], designs: list[Record]) -> str:
+    columns = series(
+        filter(None, [asked.get("groups"), *(design["grouped_by"] for design in designs)]), last="or"
+    )
+    together = f", with the items of one {columns} kept together" if columns else ""
+    if gaps := series(sorted({design["gap"] for design in designs if design["gap"]}), last="or"):
+        together += f", without training on the {gaps} items on each side of the held-out ones"
     # Time courses record neither of these counts.
     held_out, folds = (
         series(sorted({x[key] for x in rows if key in x})) for key in ("n_held_out", "n_folds")
@@ -152,5 +171,6 @@ def _scheme(asked: Record, rows: list[Record]) -> str:
     if "split" in asked:
         return f"tested on a fixed set of {held_out or 'held-out'} items{together}"
     if isinstance(asked["folds"], int):
-        return f"in {asked['folds']} random folds{together}"
+        kinds = series(("contiguous" if design["gap"] else "random" for design in designs), last="or")
+        return f"in {asked['folds']} {kinds} folds{together}"
     return f"in {folds + ' ' * bool(folds)}folds by {asked['folds']}{together}"

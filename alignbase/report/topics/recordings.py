@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from alignbase.labelled.items import FEWER_PERMUTATIONS
 from alignbase.measures import declared_measures
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import Record, grouped
@@ -13,6 +14,7 @@ from alignbase.report.prose import (
     every,
     highest,
     model_name,
+    permuted,
     score,
     target_name,
     tied_with,
@@ -20,7 +22,6 @@ from alignbase.report.prose import (
 from alignbase.report.run import Run
 
 ORDER = 17
-_MOST_ORDERS = 1000
 _NOISE = {
     "diagonal": "diagonal noise covariance",
     "shrinkage": "noise covariance with shrinkage [@schafer2005]",
@@ -92,7 +93,7 @@ def methods(run: Run) -> Iterator[str]:
         yield from _reading(own)
     if run.read("target_reliability", "n_participants > 0"):
         yield "Split-half reliability is Spearman's ρ between the RDMs of odd and even runs, or of repeats."
-    orders = min(run.record["permutations"], _MOST_ORDERS)
+    orders = min(run.record["permutations"], FEWER_PERMUTATIONS)
     if run.read("searchlight_peaks", "rho IS NOT NULL"):
         radii = series(
             f"{own['searchlight_mm']:g}" for own in run.settings["targets"] if "searchlight_mm" in own
@@ -102,10 +103,10 @@ def methods(run: Run) -> Iterator[str]:
             f"{radii} mm around each voxel, within the mask. Where participants shared a grid, their scores "
             "were averaged."
         )
-        yield from _correction(orders, "spheres")
+        yield from _correction(orders, "spheres", permuted(run.designs_of(run.read("searchlight_peaks"))))
     if run.read("time_peaks", "measure = 'spearman'"):
         yield "At each time point, each layer was scored by Spearman's ρ with the participants' mean RDM."
-        yield from _correction(orders, "time points")
+        yield from _correction(orders, "time points", permuted(run.designs_of(run.read("time_peaks"))))
     if run.read("time_peaks", "measure = 'encoding'"):
         yield (
             "Encoding models were fitted and scored at each time point."
@@ -121,11 +122,11 @@ def methods(run: Run) -> Iterator[str]:
         )
 
 
-def _correction(orders: int, places: str) -> Iterator[str]:
+def _correction(orders: int, places: str, of_what: str) -> Iterator[str]:
     if orders:
         yield (
             f"Its one-sided p-values are those of the maximum over {places} and layers in up to {orders:,} "
-            "permutations of the items [@nichols2002]."
+            f"permutations{of_what} [@nichols2002]."
         )
 
 

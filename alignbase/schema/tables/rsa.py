@@ -92,6 +92,7 @@ table(
     text("item", "The item's label as written"),
     text("item_key", "The label as matched: without case or outer space"),
     flag("used", "False for a target's item that was left out because some model lacks it"),
+    added(text("copy_of", "Another of a model's items whose vectors are the same, or nearly", optional=True)),
     key=[*MODEL, *TARGET, "item_key"],
     references={"models": ["model"], "targets": TARGET},
     results=False,

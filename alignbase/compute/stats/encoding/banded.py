@@ -26,6 +26,7 @@ from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.compute.stats.rsa.controls import predictors
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.distances import SAME_DISTANCE
+from alignbase.labelled.folds import Split
 from alignbase.labelled.trials import item_means
 
 Band = Sequence[Features]
@@ -80,12 +81,12 @@ class BandKernel:
         self._test = np.zeros(0)
         self._kernel = np.zeros(0)
 
-    def __call__(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    def __call__(self, split: Split) -> np.ndarray:
         with self._lock:
-            if not np.array_equal(test, self._test):
-                kernels = (layer.kernel(train, test) for layer in self._layers)
+            if not np.array_equal(split.test, self._test):
+                kernels = (layer.kernel(split) for layer in self._layers)
                 total = sum((kernel / (np.trace(kernel) or 1) for kernel in kernels), np.zeros(1))
-                self._test = test
+                self._test = split.test
                 self._kernel = total / len(self._layers)
             return self._kernel
 
@@ -101,17 +102,17 @@ class BandedModel:
         others = [*self.bands[:position], *self.bands[position + 1 :]]
         return BandedModel(others, np.delete(self.weights, position, axis=1))
 
-    def learn(
-        self, sample: np.ndarray, train: np.ndarray, test: np.ndarray, fitting: Fitting
-    ) -> RidgeMixture:
+    def learn(self, sample: np.ndarray, split: Split, fitting: Fitting) -> RidgeMixture:
         """Make one fold's regression. `sample` has the responses of some channels, for the prior."""
         weights = self.weights[self.weights.any(axis=1)]
         distinct = np.unique((weights / weights.sum(axis=1, keepdims=True)).round(12), axis=0)
         bands = [band if isinstance(band, BandKernel) else BandKernel(band) for band in self.bands]
-        kernels = np.array([band(train, test) for band in bands])
+        kernels = np.array([band(split) for band in bands])
         spectra = (Spectrum.of_kernel(np.tensordot(candidate, kernels, 1)) for candidate in distinct)
-        paths = [RidgePath(spectrum, fitting.folds.group[train], (), fitting.device) for spectrum in spectra]
-        return RidgeMixture(paths, sample[train], fitting.device)
+        groups = fitting.folds.group[split.train]
+        paths = [RidgePath(spectrum, groups, split.training_sets, (), fitting.device) for spectrum in spectra]
+        centred, _, _ = split.centred(sample)
+        return RidgeMixture(paths, centred, fitting.device)
 
 
 def fit_bands(
@@ -209,12 +210,12 @@ def _gains(
         means = item_means(array, target.items)
         misses = np.zeros(means.shape[1])
         ever_varies = np.zeros(means.shape[1], dtype=bool)
-        for train, test in map(folds.rows, range(len(folds))):
-            mean = means[test].mean(axis=0, dtype=np.float64)
-            spread = means[test].std(axis=0, dtype=np.float64)
-            varies = spread > SAME_DISTANCE * np.abs(mean)
+        for split in folds.splits:
+            _, held_out, training_mean = split.centred(means)
+            offset = held_out.mean(axis=0)
+            spread = held_out.std(axis=0)
+            varies = spread > SAME_DISTANCE * np.abs(training_mean + offset)
             ever_varies |= varies
-            offset = mean - means[train].mean(axis=0, dtype=np.float64)
             misses[varies] += np.square(offset[varies] / spread[varies])
         floors.append(-misses.sum() / max(ever_varies.sum(), 1) / len(folds))
     r2 = fit_bands(models, target, fitting, advance).r2.linear

@@ -9,7 +9,7 @@ from alignbase.compute.stats.encoding.devices import Device
 from alignbase.compute.stats.encoding.predicted_rdms import products
 from alignbase.compute.stats.encoding.ridge import Prediction, Regression
 from alignbase.labelled.distances import SAME_DISTANCE, SAME_VECTOR, Distance
-from alignbase.labelled.folds import Folds
+from alignbase.labelled.folds import Folds, Split
 
 # Of a z-scored channel. Features that are the same for all held-out items predict rounding errors below this.
 _NO_PREDICTION = 1e-12
@@ -107,8 +107,7 @@ def _unit(values: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def score_block(
     regressions: Sequence[Regression],
-    train: np.ndarray,
-    test: np.ndarray,
+    split: Split,
     fitting: Fitting,
     responses: np.ndarray,
 ) -> BlockScores:
@@ -118,7 +117,7 @@ def score_block(
     ----------
     regressions : sequence of Regression
         What has been learnt from each set of features in this fold.
-    train, test : ndarray of int
+    split : Split
         The fold's rows.
     fitting : Fitting
     responses : ndarray, shape (n_items, n_channels)
@@ -128,16 +127,16 @@ def score_block(
     BlockScores
     """
     # Each channel is scaled to the training items, since volts and raw scanner units both strain float32.
-    fitted = responses[train].astype(np.float64)
-    measured = responses[test].astype(np.float64)
-    mean = fitted.mean(axis=0)
-    fitted -= mean
+    train = split.train
+    test = split.test
+    fitted, held_out, mean = split.centred(responses)
+    measured = held_out + mean
     spread = np.sqrt(np.einsum("ij,ij->j", fitted, fitted) / len(train))
     is_flat = spread <= SAME_DISTANCE * np.abs(mean)
     if is_flat.any():
         fitted[:, is_flat] = 0
         spread[is_flat] = np.abs(measured[:, is_flat]).max(axis=0) + 1e-30
-    held_out = (measured - mean) / spread
+    held_out /= spread
     measured_units, inverse_length = _unit(held_out, SAME_DISTANCE * np.abs(measured.mean(axis=0)) / spread)
     measured_squares = np.square(measured_units)
     varies = inverse_length > 0

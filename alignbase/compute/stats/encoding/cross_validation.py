@@ -11,11 +11,12 @@ from alignbase.compute.stats.encoding.blocks import Fitting, score_block
 from alignbase.compute.stats.encoding.ridge import MOST_PENALTIES, Regression
 from alignbase.compute.stats.encoding.totals import HeldOut, Totals
 from alignbase.compute.stats.numerics.parallel import THREADS, Advance, mapping, no_progress
+from alignbase.labelled.folds import Split
 
 CHANNEL_BLOCK = 1024
 PATH_BYTES = 256 * 2**20
-# Makes a fold's regression from its training rows, its held-out rows, and how to fit.
-Learner = Callable[[np.ndarray, np.ndarray, Fitting], Regression]
+# Makes a fold's regression from its rows, and how to fit.
+Learner = Callable[[Split, Fitting], Regression]
 
 
 class _FoldFit(NamedTuple):
@@ -52,6 +53,7 @@ def cross_validate(
     HeldOut
     """
     folds = fitting.folds
+    splits = folds.splits
     totals = Totals(len(learners), responses, fitting)
     blocks_by_person = [
         [slice(start, start + CHANNEL_BLOCK) for start in range(0, person.shape[1], CHANNEL_BLOCK)]
@@ -69,7 +71,7 @@ def cross_validate(
     fits = [_FoldFit(fold, learner) for fold, learner in np.ndindex(len(folds), len(learners))]
 
     def learn(fit: _FoldFit) -> Regression:
-        return learners[fit.learner](*folds.rows(fit.fold), fitting)
+        return learners[fit.learner](splits[fit.fold], fitting)
 
     threads = THREADS if fitting.device.is_thread_safe else 1
     with fitting.device.full_precision(), mapping(threads) as in_parallel:
@@ -81,7 +83,7 @@ def cross_validate(
                 regressions = [learnt[fit] for fit in in_fold]
                 rows = slice(in_fold[0].learner, in_fold[-1].learner + 1)
                 totals.varying_regressions[rows] |= [regression.rank > 0 for regression in regressions]
-                scored = in_parallel(partial(score_block, regressions, *folds.rows(fold), fitting), parts)
+                scored = in_parallel(partial(score_block, regressions, splits[fold], fitting), parts)
                 for person, blocks in enumerate(blocks_by_person):
                     totals.add(fold, person, rows, zip(blocks, islice(scored, len(blocks)), strict=True))
                     advance(len(regressions) / len(fits) * len(blocks) / len(parts))

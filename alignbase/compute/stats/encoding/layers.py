@@ -17,12 +17,15 @@ from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.labelled.arrays import Embeddings
+from alignbase.labelled.folds import Split
 from alignbase.labelled.trials import item_means
 
 
-def _alone(features: Features, train: np.ndarray, test: np.ndarray, fitting: Fitting) -> RidgePath:
-    spectrum = Spectrum.of(features, train, test)
-    return RidgePath(spectrum, fitting.folds.group[train], fitting.penalties, fitting.device)
+def _alone(features: Features, split: Split, fitting: Fitting) -> RidgePath:
+    groups = fitting.folds.group[split.train]
+    return RidgePath(
+        Spectrum.of(features, split), groups, split.training_sets, fitting.penalties, fitting.device
+    )
 
 
 def fit_layers(

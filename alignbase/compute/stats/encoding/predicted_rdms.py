@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from alignbase.compute.stats.rsa.similarity import SPEARMAN
+from alignbase.compute.stats.rsa.similarity import PEARSON, SPEARMAN
 from alignbase.compute.stats.rsa.standardising import standardise
+from alignbase.labelled.dependence import Confounds, with_equal_means
 from alignbase.labelled.distances import Distance
 
 
@@ -25,7 +26,7 @@ def products(patterns: np.ndarray) -> np.ndarray:
 
 
 def rdm_scores(
-    sums: np.ndarray, distance: Distance, groups: np.ndarray
+    sums: np.ndarray, distance: Distance, groups: np.ndarray, confounds: Confounds
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Correlate the RDMs of predicted patterns with that of the measured ones, by Spearman's ρ.
 
@@ -38,6 +39,8 @@ def rdm_scores(
     groups : ndarray of int, shape (n_items,)
         Pairs within a group are left out, since related items are alike under any model. With one group,
         all pairs count.
+    confounds : Confounds
+        Those of these items, which the ranks hold constant.
 
     Returns
     -------
@@ -60,6 +63,9 @@ def rdm_scores(
             rdms = 1 - between / np.sqrt(squares[:, first] * squares[:, second])
     rdms[~np.isfinite(rdms).all(axis=1)] = 0
     ranks = np.nan_to_num(standardise(SPEARMAN, rdms.round(14)))
+    if confounds:
+        ranks = with_equal_means(ranks, confounds.classes(first, second))
+        ranks = np.nan_to_num(standardise(PEARSON, ranks.round(14)))
     measured = ranks[0]
     predicted = ranks[1:]
     agreement = predicted * measured

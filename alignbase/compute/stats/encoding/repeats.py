@@ -37,9 +37,11 @@ def channel_ceilings(
     noise = np.zeros(array.shape[1:])
     for row in np.flatnonzero(counts > 1):
         noise += np.square(values[rows == row] - means[row], dtype=np.float64).sum(axis=0)
-    tests = [folds.rows(fold)[1] for fold in range(len(folds))]
-    within_folds = [means[test].var(axis=0, ddof=1, dtype=np.float64) for test in tests]
-    variance = np.average(within_folds, axis=0, weights=[len(test) - 1 for test in tests])
+    splits = folds.splits
+    # Only the runs' intercepts change a variance, and centring for them copies the training items.
+    held_out = (means[split.test] if split.run_sets is None else split.centred(means)[1] for split in splits)
+    within_folds = [values.var(axis=0, ddof=1, dtype=np.float64) for values in held_out]
+    variance = np.average(within_folds, axis=0, weights=[len(split.test) - 1 for split in splits])
     with np.errstate(divide="ignore", invalid="ignore"):
         of_means = noise / (counts - 1).sum() * np.mean(1 / counts[folds.fold >= 0])
         return np.sqrt(np.clip(1 - of_means / variance, 0, 1))

@@ -13,7 +13,7 @@ from scipy import special
 
 from alignbase.compute.stats.encoding.devices import Device
 from alignbase.labelled.distances import SAME_DISTANCE
-from alignbase.labelled.folds import deal
+from alignbase.labelled.folds import Split, deal
 from alignbase.labelled.wide import FEATURE_BLOCK, release
 
 # Default penalties reach this far beyond the largest and the smallest eigenvalue, in steps of half a decade.
@@ -40,27 +40,24 @@ class Features:
     values: np.ndarray
     standardize: bool = False
 
-    def blocks(self, train: np.ndarray, test: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def blocks(self, split: Split) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the training and the held-out rows of some features at a time, scaled by the former alone."""
         rounding = SAME_DISTANCE if self.values.dtype == np.float32 else _ROUNDING
         for start in range(0, self.values.shape[1], FEATURE_BLOCK):
-            fitted, held_out = (
-                self.values[rows, start : start + FEATURE_BLOCK].astype(np.float64) for rows in (train, test)
-            )
+            fitted, held_out, mean = split.centred(self.values[:, start : start + FEATURE_BLOCK])
             release(self.values)
-            mean = fitted.mean(axis=0)
-            fitted -= mean
             spread = np.sqrt(np.einsum("ij,ij->j", fitted, fitted) / len(fitted))
             factor = 1 / np.where(spread > rounding * np.abs(mean), spread if self.standardize else 1, np.inf)
             fitted *= factor
-            yield fitted, (held_out - mean) * factor
+            yield fitted, held_out * factor
 
-    def kernel(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    def kernel(self, split: Split) -> np.ndarray:
         """Return the inner products with the training items, shape (n_train + n_test, n_train)."""
-        kernel = np.zeros((len(train) + len(test), len(train)))
-        for fitted, held_out in self.blocks(train, test):
-            kernel[: len(train)] += fitted @ fitted.T
-            kernel[len(train) :] += held_out @ fitted.T
+        n_train = len(split.train)
+        kernel = np.zeros((n_train + len(split.test), n_train))
+        for fitted, held_out in self.blocks(split):
+            kernel[:n_train] += fitted @ fitted.T
+            kernel[n_train:] += held_out @ fitted.T
         return kernel
 
 
@@ -87,11 +84,11 @@ class Spectrum:
         return cls(values, vectors, kernel[kernel.shape[1] :] @ vectors)
 
     @classmethod
-    def of(cls, features: Features, train: np.ndarray, test: np.ndarray) -> "Spectrum":
+    def of(cls, features: Features, split: Split) -> "Spectrum":
         """Decompose the items' kernel or, if that is smaller, the features' covariance."""
-        if features.values.shape[1] >= len(train):
-            return cls.of_kernel(features.kernel(train, test))
-        fitted, held_out = map(np.hstack, zip(*features.blocks(train, test), strict=True))
+        if features.values.shape[1] >= len(split.train):
+            return cls.of_kernel(features.kernel(split))
+        fitted, held_out = map(np.hstack, zip(*features.blocks(split), strict=True))
         values, axes = _eigh(fitted.T @ fitted)
         return cls(values, fitted @ (axes / np.sqrt(values)), held_out @ (axes * np.sqrt(values)))
 
@@ -121,7 +118,7 @@ class Regression(Protocol):
 
 
 class RidgePath:
-    """The ridge regressions of one fold under every penalty, with an unpenalised intercept.
+    """The ridge regressions of one fold under every penalty, with unpenalised intercepts.
 
     Each channel takes the penalty with the least error by generalised cross-validation (Golub, Heath and
     Wahba 1979). That is too hopeful for related items, so whole groups are then left out instead.
@@ -130,15 +127,20 @@ class RidgePath:
     ----------
     spectrum : Spectrum
         Of the training items' kernel.
-    groups : ndarray of int, shape (n_train,)
-        The training items' groups.
+    groups, run_sets : ndarray of int, shape (n_train,)
+        The training items' groups, and the number of each one's intercept.
     penalties : sequence of float
         The alphas to choose from, as in scikit-learn. By default they span the eigenvalues.
     device : Device
     """
 
     def __init__(
-        self, spectrum: Spectrum, groups: np.ndarray, penalties: Sequence[float], device: Device
+        self,
+        spectrum: Spectrum,
+        groups: np.ndarray,
+        run_sets: np.ndarray,
+        penalties: Sequence[float],
+        device: Device,
     ) -> None:
         size, self.rank = spectrum.vectors.shape
         self._device = device
@@ -150,7 +152,8 @@ class RidgePath:
         # The largest comes first, so that it wins a tie.
         self.penalties = np.sort(penalties)[::-1] if len(penalties) else default
         left = self.penalties[:, None] / (spectrum.values + self.penalties[:, None])
-        self._unspanned = max(size - 1 - self.rank, 0)
+        self._dof = size - (run_sets.max() + 1)
+        self._unspanned = max(self._dof - self.rank, 0)
         dof = self._unspanned + left.sum(axis=1, keepdims=True)
         # With about as many features as items, a small penalty's error rests on a few directions, and is
         # often lowest by luck. So penalties are compared by an upper confidence bound of their errors.
@@ -163,7 +166,9 @@ class RidgePath:
         self._log_determinant = -np.log(left).sum(axis=1, keepdims=True)
         inner = deal(groups, min(INNER_FOLDS, self._n_groups)) if by_group else groups
         self._left_out = [
-            self._moved(_leaving_out(spectrum.vectors, shares, inner)) for shares in left if by_group
+            self._moved(_leaving_out(spectrum.vectors, shares, inner, run_sets))
+            for shares in left
+            if by_group
         ]
 
     def _moved(self, array: np.ndarray) -> Any:
@@ -196,7 +201,7 @@ class RidgePath:
 
         def evidence() -> np.ndarray:
             misfit = np.log(get(self._left @ power + outside) + _TINY)
-            return -((len(responses) - 1) * misfit + self._log_determinant) / 2
+            return -(self._dof * misfit + self._log_determinant) / 2
 
         return weights, get(self._bound * (self._left**2 @ power + outside)), evidence
 
@@ -212,10 +217,17 @@ class RidgePath:
         return Prediction(self.blend(weights, shares), self.penalties[chosen], errors.min(axis=0))
 
 
-def _leaving_out(vectors: np.ndarray, left: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _leaving_out(
+    vectors: np.ndarray, left: np.ndarray, folds: np.ndarray, run_sets: np.ndarray
+) -> np.ndarray:
     """Return the matrix that turns responses into their errors under fits that leave out each fold."""
-    residuals = np.eye(len(folds)) - 1 / len(folds) - (vectors * (1 - left)) @ vectors.T
+    intercepts = (run_sets[:, None] == run_sets) / np.bincount(run_sets)[run_sets]
+    residuals = np.eye(len(folds)) - intercepts - (vectors * (1 - left)) @ vectors.T
     for fold in range(folds.max() + 1):
         rows = np.flatnonzero(folds == fold)
-        residuals[rows] = np.linalg.solve(residuals[np.ix_(rows, rows)], residuals[rows])
+        own = residuals[np.ix_(rows, rows)]
+        # Nothing tells the intercept of a set that is left out whole, so its errors are those about its mean.
+        is_whole = ~np.isin(run_sets[rows], run_sets[folds != fold])
+        own += intercepts[np.ix_(rows, rows)] * is_whole
+        residuals[rows] = np.linalg.solve(own, residuals[rows])
     return residuals

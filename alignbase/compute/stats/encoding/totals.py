@@ -97,7 +97,8 @@ class Totals:
             self._expected_errors[fold, person, regressions] += block.expected_errors
             pattern_products = pattern_products + block.pattern_products
         if self._distance:
-            scores, numerators, denominators = rdm_scores(pattern_products, self._distance, groups)
+            confounds = self._folds.confounds.of_items(np.flatnonzero(is_tested))
+            scores, numerators, denominators = rdm_scores(pattern_products, self._distance, groups, confounds)
             self._rsa.by_fold[fold, person, regressions] = scores
             self._rsa.by_item[is_tested, person, regressions] = numerators
             self._rsa_denominators[is_tested, person, regressions] = denominators

@@ -65,7 +65,7 @@ def compare_all(sides: Sequence[Family]) -> pl.DataFrame:
         columns["p_paper"] = paper_difference_p(best[a], best[b], np.minimum(n_pairs[a], n_pairs[b]))
     if design.n_draws:
         estimates = [[model.estimates(model.scored) for model in side] for side in scored]
-        columns |= difference_tests(estimates, design.item_counts)
+        columns |= difference_tests(estimates, design.unit_counts)
     return every_pair.join(to_frame(**columns), ["first", "second"], "left", maintain_order="left")
 
 

@@ -86,7 +86,7 @@ def contrast(a: Sequence[Member], b: Sequence[Member], statistic: Statistic = "s
     tests = {}
     if scheme.n_draws:
         sides = [[member.estimates(statistic, scheme) for member in side] for side in (a, b)]
-        tests = difference_tests(sides, designs[0].pool_item_counts)
+        tests = difference_tests(sides, designs[0].pool_unit_counts)
         # One person says nothing of others.
         if scheme.over == "both" and any(design.participants.size == 1 for design in designs):
             del tests["p_participants"]

@@ -4,20 +4,23 @@ import itertools
 import json
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
+from alignbase.compute.stats.inference.exchange import Exchange
 from alignbase.compute.stats.inference.resampling import Resampling
 from alignbase.compute.stats.inference.scheme import BootstrapScheme, effective_dof
 from alignbase.compute.stats.inference.units import Units, paired_units
+from alignbase.labelled.dependence import Dependence, unit_labels
 from alignbase.labelled.folds import Folds
-from alignbase.labelled.items import shared_keys
+from alignbase.labelled.items import FEWER_PERMUTATIONS, shared_keys
 from alignbase.labelled.raters import Raters
 
 HELD_OUT_SPLITS = 32
+_BASELINE_TRIES = 32
 # The chance that a Poisson variable with a mean of 1 is at most 0, 1, 2 and so on.
 _POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(count) for count in range(12)])
 
@@ -49,15 +52,19 @@ class Design:
     resampling : Resampling
         The numbers of permutations and draws, and their seed.
     items, participants : Units
-        What the bootstrap draws.
+        What the bootstrap draws, unless the items have `units`.
     sparse_dof, rater_dof : int
         As in `BootstrapScheme`.
     n_independent : int, optional
-        How many of the `items` count toward the degrees of freedom. By default all do.
+        How many of the items or units count toward the degrees of freedom. By default all do.
+    dependence : Dependence
+        How the items depend on each other.
+    units : Units, optional
+        The groups or stretches of items that the bootstrap draws.
     folds : Folds, optional
         Which items are held out together, where the target's responses are predicted.
-    labels : tuple of str
-        The labels of the `items`, by which two targets' are paired.
+    labels, unit_labels : tuple of str
+        The labels of the `items` and of the `units`, by which two targets' are paired.
     raters : tuple of str
         The names of the `participants`, if they are raters whose judgements are pooled.
     """
@@ -67,13 +74,23 @@ class Design:
     participants: Units
     sparse_dof: int = 0
     n_independent: int | None = None
+    dependence: Dependence = field(default_factory=Dependence, repr=False)
+    units: Units | None = None
     folds: Folds | None = field(default=None, compare=False, repr=False)
     labels: tuple[str, ...] = field(default=(), compare=False, repr=False)
     rater_dof: int = 0
     raters: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    unit_labels: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
-    def of(cls, target: Observations, resampling: Resampling, folds: Folds | None = None) -> "Design":
+    def of(
+        cls,
+        target: Observations,
+        resampling: Resampling,
+        folds: Folds | None = None,
+        dependence: Dependence = Dependence(),  # noqa: B008
+        group_names: Sequence[str] = (),
+    ) -> "Design":
         """Work out the design of a target.
 
         Parameters
@@ -84,6 +101,10 @@ class Design:
             What the study asks for.
         folds : Folds, optional
             The folds of its items.
+        dependence : Dependence
+            How its items depend on each other.
+        group_names : sequence of str, optional
+            The name of each item's group, where the study gives it one.
 
         Returns
         -------
@@ -91,15 +112,27 @@ class Design:
         """
         degrees = target.sparse_degrees()
         raters = target.raters
-        return cls(
+        design = cls(
             resampling,
             items=Units(len(target.items)),
             participants=Units(len((raters or target).names)),
             sparse_dof=0 if degrees is None else effective_dof(degrees),
+            dependence=dependence,
             folds=folds,
             labels=tuple(target.items),
             rater_dof=effective_dof(raters.counts) if raters else 0,
             raters=raters.names if raters else (),
+        )
+        if (units := dependence.units) is None:
+            return design
+        # A pair within a group is drawn with its one group, so its noise is not counted too often.
+        is_sparse = degrees is not None and not dependence.compares_within
+        return replace(
+            design,
+            sparse_dof=effective_dof(np.bincount(units, degrees)) if is_sparse else 0,
+            n_independent=effective_dof(np.bincount(units, degrees)) + 1,
+            units=Units(int(units.max()) + 1),
+            unit_labels=unit_labels(group_names or target.items, units),
         )
 
     def for_vectors(self) -> "Design":
@@ -114,7 +147,10 @@ class Design:
             self.for_vectors(),
             items=Units(len(groups)),
             n_independent=self.folds.n_independent,
+            dependence=Dependence(),
+            units=None,
             labels=tuple(self.folds.group_names[group] for group in groups),
+            unit_labels=(),
         )
 
     def for_one_participant(self) -> "Design":
@@ -123,6 +159,11 @@ class Design:
     def with_resampling(self, **changes: Any) -> "Design":
         """Return the same design with other numbers of `permutations` or `bootstrap` draws."""
         return replace(self, resampling=replace(self.resampling, **changes))
+
+    @property
+    def independent(self) -> Units:
+        """The groups, stretches or items that the bootstrap draws."""
+        return self.units or self.items
 
     @property
     def n_draws(self) -> int:
@@ -137,7 +178,7 @@ class Design:
         """How the draws give a variance. They are of items alone if there is only one participant."""
         return BootstrapScheme(
             over=self.resampling.over if self.participants.size > 1 else "items",
-            n_items=self.n_independent or self.items.size,
+            n_items=self.n_independent or self.independent.size,
             n_participants=self.participants.size,
             n_draws=self.n_draws,
             sparse_dof=self.sparse_dof,
@@ -146,17 +187,19 @@ class Design:
 
     def to_json(self) -> str:
         """Write down all that the draws depend on."""
-        fields = asdict(replace(self, folds=None, labels=()))
-        unwritten = ("folds", "labels", "raters")
-        return json.dumps({name: value for name, value in fields.items() if name not in unwritten})
+        stored = asdict(replace(self, folds=None, labels=(), unit_labels=()))
+        return json.dumps({entry.name: stored[entry.name] for entry in fields(self) if entry.compare})
 
     @classmethod
     def from_json(cls, text: str) -> "Design":
-        fields = json.loads(text)
-        for name in ("items", "participants"):
-            paired = tuple(map(tuple, fields[name]["paired"]))
-            fields[name] = Units(**fields[name] | {"paired": paired})
-        return cls(**fields | {"resampling": Resampling(**fields["resampling"])})
+        stored = json.loads(text)
+        for name in ("items", "participants", "units"):
+            if stored[name]:
+                paired = tuple(map(tuple, stored[name]["paired"]))
+                stored[name] = Units(**stored[name] | {"paired": paired})
+        stored["resampling"] = Resampling(**stored["resampling"])
+        stored["dependence"] = Dependence.from_dict(stored["dependence"])
+        return cls(**stored)
 
     def stream(self, purpose: str) -> np.random.Generator:
         """Start a random stream that is the same for all models, and for all paired targets."""
@@ -165,14 +208,24 @@ class Design:
     # The bootstrap
 
     @cached_property
-    def pool_item_counts(self) -> np.ndarray:
-        """How often each draw holds each item of all the paired targets, shape (n_draws, pool_size)."""
-        return self.items.draw_pool(self.stream("items"), self.n_draws)
+    def pool_unit_counts(self) -> np.ndarray:
+        """How often each draw holds each `independent` unit of all paired targets, (n_draws, pool_size)."""
+        stream = self.resampling.stream("items", self.independent.pool_size)
+        return self.independent.draw_pool(stream, self.n_draws)
+
+    @cached_property
+    def unit_counts(self) -> np.ndarray:
+        """How often each draw holds each of this target's, shape (n_draws, n_units)."""
+        return self.independent.own_counts(self.pool_unit_counts)
 
     @cached_property
     def item_counts(self) -> np.ndarray:
         """How often each draw holds each item, shape (n_draws, n_items)."""
-        return self.items.own_counts(self.pool_item_counts)
+        return self._by_item(self.unit_counts)
+
+    def _by_item(self, by_unit: np.ndarray) -> np.ndarray:
+        units = self.dependence.units
+        return by_unit if units is None else by_unit.take(units, axis=-1)
 
     @cached_property
     def participant_counts(self) -> np.ndarray:
@@ -217,33 +270,66 @@ class Design:
 
     # Permutations
 
-    def shuffles(self, purpose: str, count: int) -> np.ndarray:
-        """Draw random orders of the items, shape (count, n_items)."""
-        orders = np.tile(np.arange(self.items.size, dtype=np.uint16), (count, 1))
-        return self.resampling.stream(purpose, self.items.size).permuted(orders, axis=1, out=orders)
+    def shuffles(self, purpose: str, count: int, among: np.ndarray | None = None) -> np.ndarray:
+        """Draw random orders of the items, as far as their dependence allows.
 
-    def permutations(self) -> np.ndarray:
-        """List the orders of the items for a permutation test.
+        Parameters
+        ----------
+        purpose : str
+            Names the random stream.
+        count : int
+            The number of orders.
+        among : ndarray of bool, shape (n_items,), optional
+            The items to move. By default all are.
+
+        Returns
+        -------
+        ndarray, shape (count, n_items)
+            The item that takes each item's place.
+        """
+        if not self.dependence.restricts_permutations:
+            return _confined(self._free_shuffles(purpose, count, self.items.size), among)
+        exchange = Exchange(self.dependence, np.ones(self.items.size, bool) if among is None else among)
+        return exchange.draw(self.resampling.stream(purpose, self.items.size), count)
+
+    def _free_shuffles(self, purpose: str, count: int, size: int) -> np.ndarray:
+        orders = np.tile(np.arange(size, dtype=np.uint16), (count, 1))
+        return self.resampling.stream(purpose, size).permuted(orders, axis=1, out=orders)
+
+    @property
+    def _lists_all_orders(self) -> bool:
+        has_few = math.factorial(min(self.items.size, 20)) <= self.n_permutations + 1
+        return has_few and not self.dependence.restricts_permutations
+
+    @property
+    def n_orders(self) -> int:
+        """The number of `permutations`, with the true order."""
+        return math.factorial(self.items.size) if self._lists_all_orders else self.n_permutations + 1
+
+    def permutations(self, among: np.ndarray | None = None) -> np.ndarray:
+        """List the orders of the items for a permutation test. `among` is as for `shuffles`.
 
         Returns
         -------
         ndarray, shape (n_orders, n_items)
             The true order, then `n_permutations` random ones, or all others if there are no more than that.
         """
-        size = self.items.size
-        if math.factorial(min(size, 20)) <= self.n_permutations + 1:
-            return np.array(list(itertools.permutations(range(size))), dtype=np.uint16)
-        true_order = np.arange(size, dtype=np.uint16)
-        return np.vstack([true_order, self.shuffles("permutation", self.n_permutations)])
+        true_order = np.arange(self.items.size, dtype=np.uint16)
+        if self._lists_all_orders:
+            return _confined(np.array(list(itertools.permutations(true_order))), among)
+        return np.vstack([true_order, self.shuffles("permutation", self.n_permutations, among)])
 
-    def derangement(self) -> np.ndarray:
-        """Draw an order that leaves no item in its place, shape (n_items,)."""
+    def derangement(self, among: np.ndarray | None = None) -> np.ndarray:
+        """Draw an order that leaves no item in its place or, if they are restricted, few. (n_items,)."""
         size = self.items.size
+        if self.dependence.restricts_permutations:
+            orders = self.shuffles("baseline", _BASELINE_TRIES, among)
+            return orders[(orders == np.arange(size)).sum(axis=1).argmin()]
         stream = self.resampling.stream("baseline", size)
         order = np.arange(size, dtype=np.uint16)
         while size > 1 and (order == np.arange(size)).any():
             stream.shuffle(order)
-        return order
+        return _confined(order[None], among)[0]
 
     def sign_flips(self) -> np.ndarray:
         """List the signs of the participants for a permutation test.
@@ -264,19 +350,34 @@ class Design:
     # Splits
 
     def split_halves(self) -> np.ndarray:
-        """Split the items into random halves, for the held-out score.
+        """Split the units into random halves, for the held-out score.
 
         Returns
         -------
         ndarray of float32, shape (2 HELD_OUT_SPLITS, n_items)
             1 for the items in a half. All first halves come before all second halves.
         """
-        is_first = self.shuffles("held-out", HELD_OUT_SPLITS) < self.items.size // 2
-        return np.vstack([is_first, ~is_first]).astype(np.float32)
+        size = self.independent.size
+        is_first = self._free_shuffles("held-out", HELD_OUT_SPLITS, size) < size // 2
+        return self._by_item(np.vstack([is_first, ~is_first]).astype(np.float32))
 
     def random_folds(self, count: int) -> np.ndarray:
-        """Assign each item to one of `count` folds at random, shape (n_items,)."""
-        return self.shuffles("folds", 1)[0] % count
+        """Assign each unit to one of `count` folds at random, and give its items' folds. (n_items,)."""
+        return self._by_item(self._free_shuffles("folds", 1, self.independent.size)[0] % count)
+
+
+def with_fewer_permutations(design: Design) -> Design:
+    """Return the design for a map, a time course or a very large RDM, with at most `FEWER_PERMUTATIONS`."""
+    return design.with_resampling(permutations=min(design.n_permutations, FEWER_PERMUTATIONS))
+
+
+def _confined(orders: np.ndarray, among: np.ndarray | None) -> np.ndarray:
+    """Change permutations of all items so that only those `among` them move."""
+    if among is None or among.all():
+        return orders
+    confined = np.tile(np.arange(len(among), dtype=orders.dtype), (len(orders), 1))
+    confined[:, among] = orders[among[orders]].reshape(len(orders), -1)
+    return confined
 
 
 def paired_designs(designs: Sequence[Design], participants: Sequence[Sequence[Hashable]]) -> list[Design]:
@@ -285,7 +386,7 @@ def paired_designs(designs: Sequence[Design], participants: Sequence[Sequence[Ha
     Parameters
     ----------
     designs : sequence of Design
-        Items are paired by their labels.
+        Items, and groups of them, are paired by their labels.
     participants : sequence of sequence
         A label for each participant of each target. Those with equal labels are one person.
 
@@ -296,7 +397,11 @@ def paired_designs(designs: Sequence[Design], participants: Sequence[Sequence[Ha
     """
     items = paired_units(shared_keys([design.labels for design in designs]))
     people = paired_units(participants)
-    return [
+    paired = [
         replace(design, items=own_items, participants=own_people)
         for design, own_items, own_people in zip(designs, items, people, strict=True)
     ]
+    if not any(design.units for design in designs):
+        return paired
+    units = paired_units(shared_keys([design.unit_labels or design.labels for design in designs]))
+    return [replace(design, units=own) for design, own in zip(paired, units, strict=True)]

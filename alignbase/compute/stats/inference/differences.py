@@ -11,7 +11,7 @@ from alignbase.compute.stats.inference.selection_bias import Debiased
 from alignbase.power import resolvable_difference
 
 
-def difference_tests(sides: Sequence[Sequence[Estimates]], item_counts: np.ndarray) -> dict[str, np.ndarray]:
+def difference_tests(sides: Sequence[Sequence[Estimates]], unit_counts: np.ndarray) -> dict[str, np.ndarray]:
     """Test the mean best score of each set of models against that of each later set, by Student's t.
 
     Each best score is `Debiased`. No result depends on the other sides.
@@ -20,8 +20,8 @@ def difference_tests(sides: Sequence[Sequence[Estimates]], item_counts: np.ndarr
     ----------
     sides : sequence of sequence of Estimates
         At least two sets of models. Each model has its layers' scores, from paired draws.
-    item_counts : ndarray, shape (n_draws, n_items)
-        How often those draws hold each item.
+    unit_counts : ndarray, shape (n_draws, n_units)
+        How often those draws hold each item, or each group of items.
 
     Returns
     -------
@@ -38,12 +38,12 @@ def difference_tests(sides: Sequence[Sequence[Estimates]], item_counts: np.ndarr
         )
         for first in range(len(sides) - 1):
             differences = (best[[first]] - best[first + 1 :]).cautious()
-            for name, values in _columns(differences, scheme.over, item_counts).items():
+            for name, values in _columns(differences, scheme.over, unit_counts).items():
                 parts[name].append(values)
     return {name: np.concatenate(values) for name, values in parts.items()}
 
 
-def _columns(differences: Estimates, main: Over, item_counts: np.ndarray) -> dict[str, np.ndarray]:
+def _columns(differences: Estimates, main: Over, unit_counts: np.ndarray) -> dict[str, np.ndarray]:
     """Return the columns that come from one kind of bootstrap. Those of the `main` kind have no ending."""
     kind = differences.scheme.over
     error = differences.standard_error()
@@ -56,12 +56,12 @@ def _columns(differences: Estimates, main: Over, item_counts: np.ndarray) -> dic
     if kind == "items":
         # A sparse list or a set of triplets grows with the number of its items, and not with their square.
         is_sparse = differences.scheme.draws_pairs
-        share = np.zeros(len(differences)) if is_sparse else pair_share(differences.main_errors, item_counts)
+        share = np.zeros(len(differences)) if is_sparse else pair_share(differences.main_errors, unit_counts)
         columns["pair_share"] = share
     return columns
 
 
-def pair_share(errors: np.ndarray, item_counts: np.ndarray) -> np.ndarray:
+def pair_share(errors: np.ndarray, unit_counts: np.ndarray) -> np.ndarray:
     """Estimate how much of a bootstrap variance over items falls with the number of pairs, not of items.
 
     Noise in single pairs is what a linear function of the items' counts leaves unexplained. The bootstrap
@@ -71,22 +71,22 @@ def pair_share(errors: np.ndarray, item_counts: np.ndarray) -> np.ndarray:
     ----------
     errors : ndarray, shape (..., n_draws)
         The centred value in each draw.
-    item_counts : ndarray, shape (n_draws, n_items)
-        How often each draw holds each item.
+    unit_counts : ndarray, shape (n_draws, n_units)
+        How often each draw holds each item, or each group of items.
 
     Returns
     -------
     ndarray, shape (...)
         From 0 to 1. It is 0, which errs toward larger studies, if there are too few draws to tell.
     """
-    n_draws, n_items = item_counts.shape
+    n_draws, n_units = unit_counts.shape
     total = np.square(errors).sum(axis=-1)
-    if n_draws < n_items + 50:
+    if n_draws < n_units + 50:
         return np.zeros_like(total)
-    counts = item_counts.astype(np.float64)
+    counts = unit_counts.astype(np.float64)
     moments = errors @ counts
     explained = (moments * np.linalg.solve(counts.T @ counts, moments.T).T).sum(axis=-1)
-    residual_variance = (total - explained) / (n_draws - n_items)
+    residual_variance = (total - explained) / (n_draws - n_units)
     share = 3 * residual_variance / (np.maximum(total, 1e-20) / (n_draws - 1))
     # Rounded, since the last digits depend on the number of threads.
     return np.round(np.clip(share, 0, 1) * (total >= 1e-20), 3)

@@ -14,14 +14,7 @@ from alignbase.compute.stats.rsa.unit_ranks import unit_ranks
 from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.distances import degenerate_reason
 
-# Each order is multiplied with every place, and only a verdict near 0.05 is wanted.
-MAX_PERMUTATIONS = 1000
 _PERMUTED_BYTES = 16 * 2**20
-
-
-def with_fewer_permutations(design: Design) -> Design:
-    """Return the design for a map or a time course, which has at most `MAX_PERMUTATIONS`."""
-    return design.with_resampling(permutations=min(design.n_permutations, MAX_PERMUTATIONS))
 
 
 class RankedLayers:
@@ -40,8 +33,8 @@ class RankedLayers:
 
     def __init__(self, layers: np.ndarray, controls: np.ndarray, known: np.ndarray, design: Design) -> None:
         self.known = known
-        self.pair_index = PairIndex.condensed(design.items.size).select(known)
-        self.orders = self.pair_index.fix_unpaired_items(design.permutations())
+        self.pair_index = PairIndex.condensed(design.items.size).under(design).select(known)
+        self.orders = design.permutations(self.pair_index.has_item)
         control_ranks = np.nan_to_num(unit_ranks(controls[:, known]))
         basis, lengths, _ = np.linalg.svd(control_ranks.T, full_matrices=False)
         self._control_basis = basis[:, np.square(lengths) > NOTHING_LEFT]

@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.design import Design, with_fewer_permutations
 from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.inference.max_statistic import corrected_p, sign_flip_p
-from alignbase.compute.stats.maps.ranked_layers import RankedLayers, rank_models, with_fewer_permutations
+from alignbase.compute.stats.maps.ranked_layers import RankedLayers, rank_models
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.numerics.parallel import THREADS, Advance, mapping, no_progress
 from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import Dissimilarity, TrialDistances
+from alignbase.labelled.dependence import Dependence
 from alignbase.labelled.spaces import Neighbours, Space
 
 MAX_PEAKS = 10
@@ -122,6 +123,7 @@ def searchlight_maps(
     if not len(centres):
         raise InputError("The participants' masks share no voxel, so there is no group map.")
     known = ~np.any([person.distances.missing for person in people], axis=0)
+    known &= design.dependence.is_compared(*np.triu_indices(len(target.items), 1))
     block_size = max(min(BLOCK_BYTES // (8 * len(known)), len(centres) // 8), 64)
     blocks = np.split(centres, range(block_size, len(centres), block_size))
     frames = {}
@@ -131,7 +133,7 @@ def searchlight_maps(
         statistics = []
         maxima = np.full((len(ranked.orders), len(ranked.layers)), -np.inf)
         with mapping(THREADS) as in_parallel:
-            for part in in_parallel(partial(_score_block, ranked, people), blocks):
+            for part in in_parallel(partial(_score_block, ranked, people, design.dependence), blocks):
                 scores.append(part.scores)
                 without_curves.append(part.without_curves)
                 statistics.append(part.statistics)
@@ -148,7 +150,9 @@ def searchlight_maps(
     return [frames[number] for number in range(len(models))]
 
 
-def _score_block(ranked: RankedLayers, people: Sequence[Spheres], centres: np.ndarray) -> _SphereScores:
+def _score_block(
+    ranked: RankedLayers, people: Sequence[Spheres], dependence: Dependence, centres: np.ndarray
+) -> _SphereScores:
     shape = (len(people), len(centres), len(ranked.layers))
     scores = np.empty(shape, np.float32)
     without_curves = np.empty(shape, np.float32) if ranked.has_controls else scores
@@ -156,7 +160,8 @@ def _score_block(ranked: RankedLayers, people: Sequence[Spheres], centres: np.nd
     mean_units = np.zeros((len(centres), ranked.layers.shape[1]), np.float32)
     for number, person in enumerate(people):
         start = 0
-        for units in map(ranked.units, person.rdms(centres)):
+        for rdms in person.rdms(centres):
+            units = ranked.units(dependence.adjusted(rdms))
             spheres = slice(start, start + len(units))
             start = spheres.stop
             scores[number, spheres], without_curves[number, spheres] = ranked.scores(units)

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from alignbase.compute.stats.inference.courses import Course
-from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.design import Design, with_fewer_permutations
 from alignbase.compute.stats.inference.estimates import Estimates
 from alignbase.compute.stats.inference.max_statistic import corrected_p, sign_flip_p
-from alignbase.compute.stats.maps.ranked_layers import rank_models, with_fewer_permutations
+from alignbase.compute.stats.maps.ranked_layers import rank_models
 from alignbase.compute.stats.numerics.frames import Frames
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.compute.stats.rsa.bootstrap import GroupScorer

@@ -85,7 +85,7 @@ def _ceiling(similarity: Similarity, target: RDMs, design: Design) -> dict[str, 
 
 def _agreement_p(units: np.ndarray, shared: np.ndarray, design: Design) -> float:
     """Test the summed correlation between participants by reordering each one's items independently."""
-    every_pair = PairIndex.condensed(design.items.size)
+    every_pair = PairIndex.condensed(design.items.size).under(design)
     present = every_pair.select(shared)
     if present.is_sparse:  # reordered, two participants would share almost no pair
         return positive_mean_p(np.square(units.sum(axis=0)) - np.square(units).sum(axis=0), present)
@@ -94,14 +94,17 @@ def _agreement_p(units: np.ndarray, shared: np.ndarray, design: Design) -> float
     true_order = np.arange(design.items.size, dtype=np.uint16)
     orders = []
     for person in range(len(units)):
-        shuffled = design.shuffles(f"ceiling {person}", design.n_permutations)
-        orders.append(np.vstack([true_order, present.fix_unpaired_items(shuffled)]))
+        shuffled = design.shuffles(f"ceiling {person}", design.n_permutations, present.has_item)
+        orders.append(np.vstack([true_order, shuffled]))
 
     def agreement(block: slice) -> np.ndarray:
         pool = np.zeros((block.stop - block.start, len(shared)))
+        with_themselves = np.zeros(len(pool))
         for square, order in zip(squares, orders, strict=True):
-            pool += every_pair.permute(square, order[block])
-        products = np.square(pool).sum(axis=1) - len(units)
+            moved = every_pair.permute(square, order[block])
+            with_themselves += np.einsum("op,op->o", moved, moved)
+            pool += moved
+        products = np.square(pool).sum(axis=1) - with_themselves
         if present.is_complete:
             return products
         # Missing pairs coincide only in the true order, so a sum would favour it. A mean is conservative.

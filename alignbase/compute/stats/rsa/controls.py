@@ -91,7 +91,7 @@ def controlled_scores(
             unusable or reason or shared_reason(layer, mean[shared])
             for layer, reason in zip(layers, own_reasons, strict=True)
         ]
-        pair_index = PairIndex.condensed(len(target.items)).select(shared)
+        pair_index = PairIndex.condensed(len(target.items)).under(design).select(shared)
         found = _given_controls(
             layers, reasons, held[:, shared], people.values[:, shared], people.ratings, pair_index, design
         )

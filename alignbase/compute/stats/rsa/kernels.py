@@ -100,7 +100,7 @@ class Kernel:
         people = self.vectors(target)
         problems = zip(people.names, people.reasons, strict=True)
         unusable = next((f"in the target's {name!r}, {reason}" for name, reason in problems if reason), None)
-        pair_index = PairIndex.from_mask(self.entries(len(target.items)))
+        pair_index = PairIndex.from_mask(self.entries(len(target.items))).under(design)
         scorer = TargetScorer(self.similarity, pair_index, people, design, False, self.group_scorer)
         return scorer.score(list(map(self.vectors, models)), unusable, advance)
 

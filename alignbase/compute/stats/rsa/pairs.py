@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.numerics import loops
 from alignbase.labelled.arrays import RDMs, are_sparse
+from alignbase.labelled.dependence import Dependence
 from alignbase.labelled.distances import degenerate_reason
 from alignbase.labelled.raters import Ratings
 
@@ -23,11 +25,14 @@ class PairIndex:
         The number of items, including any that are in no pair.
     first, second : ndarray, shape (n_pairs,)
         The positions of each pair's items.
+    dependence : Dependence
+        How the items depend on each other, which decides how pairs are drawn and permuted.
     """
 
     n_items: int
     first: np.ndarray
     second: np.ndarray
+    dependence: Dependence = field(default_factory=Dependence)
 
     @classmethod
     def from_mask(cls, mask: np.ndarray) -> "PairIndex":
@@ -60,6 +65,10 @@ class PairIndex:
         """
         return cls.from_mask(~np.tri(n_items, dtype=bool))
 
+    def under(self, design: Design) -> "PairIndex":
+        """Return the same pairs, with the dependence among a target's items."""
+        return replace(self, dependence=design.dependence)
+
     def select(self, keep: np.ndarray) -> "PairIndex":
         """Keep some of the pairs.
 
@@ -72,7 +81,7 @@ class PairIndex:
         -------
         PairIndex
         """
-        return PairIndex(self.n_items, self.first[keep], self.second[keep])
+        return replace(self, first=self.first[keep], second=self.second[keep])
 
     def sum_by_item(self, values: np.ndarray | None = None) -> np.ndarray:
         """Sum values of shape (n_pairs,) over each item's pairs, or else count those. Shape (n_items,)."""
@@ -97,30 +106,22 @@ class PairIndex:
 
     @property
     def is_complete(self) -> bool:
-        """Whether no pair is missing among the items that are in any pair."""
-        return len(self.first) >= math.comb(self.has_item.sum(), 2)
+        """Whether it has all pairs that a permutation of the items that are in any can reach."""
+        n_pairs = math.comb(self.has_item.sum(), 2)
+        if self.dependence.groups and self.is_compared.all():
+            sizes = np.bincount(self.dependence.groups, self.has_item)
+            n_within = (sizes * (sizes - 1)).sum() / 2
+            n_pairs = n_within if self.dependence.compares_within else n_pairs - n_within
+        return len(self.first) >= n_pairs
+
+    @cached_property
+    def is_compared(self) -> np.ndarray:
+        """Mark the pairs that the items' groups leave to compare, shape (n_pairs,)."""
+        return self.dependence.is_compared(self.first, self.second)
 
     @property
     def is_sparse(self) -> bool:
         return are_sparse(self.degrees)
-
-    def fix_unpaired_items(self, orders: np.ndarray) -> np.ndarray:
-        """Change permutations so that items that are in no pair stay in place.
-
-        Parameters
-        ----------
-        orders : ndarray, shape (n_orders, n_items)
-            The permutations.
-
-        Returns
-        -------
-        ndarray, shape (n_orders, n_items)
-        """
-        if self.has_item.all():
-            return orders
-        confined = np.tile(np.arange(self.n_items, dtype=orders.dtype), (len(orders), 1))
-        confined[:, self.has_item] = orders[self.has_item[orders]].reshape(len(orders), -1)
-        return confined
 
     def square(self, values: np.ndarray, elsewhere: float = 0.0) -> np.ndarray:
         """Lay a vector out as a matrix, mirroring each entry whose transpose is not indexed.
@@ -159,7 +160,7 @@ class PairIndex:
         return loops.gather(square, orders, self.first, self.second, out)
 
     def weights(self, counts: np.ndarray) -> np.ndarray:
-        """Count how often each pair occurs in each bootstrap draw. Two copies of one item are no pair.
+        """Count how often each pair occurs in each bootstrap draw. Two copies of one unit make no pair.
 
         Parameters
         ----------
@@ -173,9 +174,17 @@ class PairIndex:
         by_item = np.ascontiguousarray(counts.T)
         weights = by_item[self.first]
         weights *= by_item[self.second]
-        diagonal = self.first == self.second
-        weights[diagonal] = by_item[self.first[diagonal]]
+        weights[self._in_one_unit] = by_item[self.first[self._in_one_unit]]
         return weights
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Each item's independent unit, shape (n_items,)."""
+        return np.arange(self.n_items) if self.dependence.units is None else self.dependence.units
+
+    @cached_property
+    def _in_one_unit(self) -> np.ndarray:
+        return np.flatnonzero(self.units[self.first] == self.units[self.second])
 
 
 @dataclass(frozen=True, eq=False)

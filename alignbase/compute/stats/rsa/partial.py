@@ -87,7 +87,7 @@ def partial_scores(ablations: Sequence[Sequence[RDMs]], target: RDMs, design: De
             alike.setdefault(fit.ablation.shared.tobytes(), []).append((fit, fit.ablation))
     for mask, group in alike.items():
         shared = np.frombuffer(mask, dtype=bool)
-        pair_index = PairIndex.condensed(len(target.items)).select(shared)
+        pair_index = PairIndex.condensed(len(target.items)).under(design).select(shared)
         layers = np.vstack([ablation.layers for _, ablation in group])
         participants = submatrix(people.values, list(range(len(people.names))), shared)
         scorer = GroupScorer(SPEARMAN, pair_index, layers, participants, ratings=people.ratings)

@@ -63,7 +63,7 @@ def partition_variance(
     people = PairVectors.of(target)
     sides = list(map(predictors, models))
     shared = ~np.isnan(np.vstack([people.values, *sides])).any(axis=0)
-    pair_index = PairIndex.condensed(len(target.items)).select(shared)
+    pair_index = PairIndex.condensed(len(target.items)).under(design).select(shared)
     participants = people.values[:, shared]
     reason = target_reason(people)
     if pair_index.has_item.sum() < MIN_ITEMS:

@@ -43,7 +43,7 @@ def permuted_scores(
     targets : ndarray, shape (n_targets, n_pairs)
         The targets' RDMs. Missing pairs and tau-a allow only one.
     orders : ndarray, shape (n_orders, n_items)
-        The permutations.
+        The permutations, in which the items that are in no pair stay in place.
     advance : callable
         Called with each share of the work as it is finished. The shares add up to 1.
 
@@ -55,7 +55,6 @@ def permuted_scores(
         A bound on the scores' rounding error.
     """
     pairs = layers.shape[1]
-    orders = pair_index.fix_unpaired_items(orders)
     if not similarity.counts_concordance and pair_index.is_complete:
         # A permutation changes neither ranks nor norms, so it needs only a gather and a matrix product.
         models = FixedPoint.of(standardise(similarity, layers))
@@ -114,7 +113,6 @@ def permuted_on_pairs(
     ndarray, shape (n_orders, n_fixed, n_complete)
         0 where a score is undefined.
     """
-    orders = pair_index.fix_unpaired_items(orders)
     every_pair = PairIndex.condensed(pair_index.n_items)
     units = standardise(similarity, fixed)
 

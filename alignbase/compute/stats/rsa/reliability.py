@@ -10,11 +10,17 @@ from alignbase.compute.stats.numerics.frames import to_frame
 from alignbase.compute.stats.rsa.unit_ranks import unit_ranks
 from alignbase.errors import InputError
 from alignbase.labelled.crossnobis import Dissimilarity, response_rdms
-from alignbase.labelled.items import MIN_ITEMS
+from alignbase.labelled.dependence import Dependence
+from alignbase.labelled.items import MIN_ITEMS, positions
 from alignbase.labelled.trials import halves
 
 
-def split_half(array: xr.DataArray, items: Sequence[str], method: Dissimilarity) -> pl.DataFrame:
+def split_half(
+    array: xr.DataArray,
+    items: Sequence[str],
+    method: Dissimilarity,
+    dependence: Dependence = Dependence(),  # noqa: B008
+) -> pl.DataFrame:
     """Correlate the RDM of the odd runs with that of the even ones, on the items that both have.
 
     Parameters
@@ -23,6 +29,8 @@ def split_half(array: xr.DataArray, items: Sequence[str], method: Dissimilarity)
         One participant's responses. Without runs, each item's repeats take turns.
     items : sequence of str
     method : Dissimilarity
+    dependence : Dependence
+        Both halves' RDMs are `adjusted` by it.
 
     Returns
     -------
@@ -41,6 +49,7 @@ def split_half(array: xr.DataArray, items: Sequence[str], method: Dissimilarity)
         return to_frame(
             reason=f"half of the runs are too few for {method.distance} with {method.noise} noise"
         )
+    rdms = dependence.of_items(positions(items, shared)).adjusted(rdms)
     known = ~np.isnan(rdms).any(axis=0)
     rho = np.prod(unit_ranks(rdms[:, known]), axis=0).sum().clip(-1, 1)
     if known.sum() < 3 or np.isnan(rho):

@@ -19,7 +19,7 @@ from alignbase.compute.stats.rsa.stacked_scores import StackedScores
 from alignbase.compute.stats.rsa.unscorable import shared_reason, target_reason
 from alignbase.labelled.arrays import RDMs, require_same_items
 
-HELD_OUT_MIN_ITEMS = 8
+HELD_OUT_MIN_UNITS = 8
 _ROUNDING = 1e-12
 # The permutations' share of the time, where there is a bootstrap too.
 _PERMUTING = 0.3
@@ -65,7 +65,8 @@ def score_rdms(
     others = [place for place in range(len(models)) if place not in found]
     if others:
         people = PairVectors.of(target)
-        scorer = TargetScorer(similarity, PairIndex.condensed(len(target.items)), people, design)
+        pair_index = PairIndex.condensed(len(target.items)).under(design)
+        scorer = TargetScorer(similarity, pair_index, people, design)
         vectors = [PairVectors.of(models[place]) for place in others]
         scored = scorer.score(
             vectors, target_reason(people), scale_progress(advance, len(others) / len(models))
@@ -120,7 +121,7 @@ class TargetScorer:
         """
         layers = models[0].values if len(models) == 1 else np.vstack([model.values for model in models])
         reasons = [reason or unusable for model in models for reason in model.reasons]
-        results = StackedScores(self.design, reasons, len(self._orders) - 1)
+        results = StackedScores(self.design, reasons, self.design.n_orders)
         for rows, in_model in group_by_missing_pairs(layers, list(range(len(layers)))):
             self._score_rows(
                 layers, rows, in_model, results, scale_progress(advance, len(rows) / len(layers))
@@ -134,11 +135,6 @@ class TargetScorer:
     @cached_property
     def _in_target(self) -> np.ndarray:
         return ~np.isnan(self._mean[0])
-
-    @cached_property
-    def _orders(self) -> np.ndarray:
-        """The orders of the permutation test, and last that of the baseline."""
-        return np.vstack([self.design.permutations(), self.design.derangement()])
 
     def _score_rows(
         self,
@@ -172,29 +168,41 @@ class TargetScorer:
         results.participant_mean[rows] = row_means(scorer.by_participant)
 
         permuting = _PERMUTING if self.design.n_draws else 1
-        permuted, rounding = self._permute(scorer, layers, rows, in_model, scale_progress(advance, permuting))
+        # The orders of the permutation test, and last that of the baseline.
+        among = scorer.pair_index.has_item
+        orders = np.vstack([self.design.permutations(among), self.design.derangement(among)])
+        permuted, rounding = self._permute(
+            scorer, layers, rows, in_model, orders, scale_progress(advance, permuting)
+        )
         results.permuted[:, rows] = permuted[:-1]
         results.rounding[rows] = rounding
-        results.baseline[rows] = scorer.baseline(self._orders[-1], permuted[-1])
+        results.baseline[rows] = scorer.baseline(orders[-1], permuted[-1])
         if self.design.n_draws:
             results.fill_draws(rows, scorer.bootstrap(self.design, scale_progress(advance, 1 - permuting)))
-        if self.design.n_draws and self.pair_index.n_items >= HELD_OUT_MIN_ITEMS:
+        if self.design.n_draws and self.design.independent.size >= HELD_OUT_MIN_UNITS:
             # Counting each item twice keeps a diagonal at the share of the entries that it has in the whole.
             has_diagonal = (self.pair_index.first == self.pair_index.second).any()
             results.halves[:, rows] = scorer.on_items(self.design.split_halves() * (2 if has_diagonal else 1))
 
     def _permute(
-        self, scorer: GroupScorer, layers: np.ndarray, rows: list[int], in_model: np.ndarray, advance: Advance
+        self,
+        scorer: GroupScorer,
+        layers: np.ndarray,
+        rows: list[int],
+        in_model: np.ndarray,
+        orders: np.ndarray,
+        advance: Advance,
     ) -> tuple[np.ndarray, np.ndarray | float]:
-        """Return the scores under each of `_orders`, shape (n_orders, n_rows), and their rounding error.
+        """Return the scores under each of `orders`, shape (n_orders, n_rows), and their rounding error.
 
         Permuting a sparse RDM would leave almost no pair to score, so the side that is complete is permuted.
         If neither is, and the target is sparse, the scores are NaN.
         """
         shared = scorer.pair_index
-        shape = (len(self._orders), len(rows))
+        shape = (len(orders), len(rows))
         if shared.is_sparse:
             among_its_items = shared.has_item[self.pair_index.first] & shared.has_item[self.pair_index.second]
+            among_its_items &= self.pair_index.is_compared
             if in_model[among_its_items].all():
                 sparse = scorer.group_targets
                 complete = submatrix(layers, rows, np.ones_like(in_model))
@@ -205,12 +213,20 @@ class TargetScorer:
                 advance(1)
                 return np.full(shape, np.nan), _ROUNDING
             else:
-                return self._permute_target(scorer, advance)
-            scores = permuted_on_pairs(self.similarity, shared, sparse, complete, self._orders, advance)
+                return self._permute_target(scorer, orders, advance)
+            scores = permuted_on_pairs(self.similarity, shared, sparse, complete, orders, advance)
             return scores.reshape(shape), _ROUNDING
-        return self._permute_target(scorer, advance)
+        return self._permute_target(scorer, orders, advance)
 
-    def _permute_target(self, scorer: GroupScorer, advance: Advance) -> tuple[np.ndarray, np.ndarray]:
-        return permuted_scores(
-            self.similarity, scorer.pair_index, scorer.layers, scorer.group_targets, self._orders, advance
-        )
+    def _permute_target(
+        self, scorer: GroupScorer, orders: np.ndarray, advance: Advance
+    ) -> tuple[np.ndarray, np.ndarray]:
+        pair_index = scorer.pair_index
+        arrays = scorer.layers, scorer.group_targets
+        if (kept := pair_index.is_compared).all():
+            return permuted_scores(self.similarity, pair_index, *arrays, orders, advance)
+        # A kernel keeps the entries within groups, but groups of unequal size cannot trade them.
+        between = [values.compress(kept, axis=1) for values in arrays]
+        scores, error = permuted_scores(self.similarity, pair_index.select(kept), *between, orders, advance)
+        scores[-1:], _ = permuted_scores(self.similarity, pair_index, *arrays, orders[-1:], no_progress)
+        return scores, error

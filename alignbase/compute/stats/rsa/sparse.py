@@ -8,7 +8,7 @@ from alignbase.compute.stats.rsa.pairs import PairIndex
 
 
 def positive_mean_p(values: np.ndarray, pair_index: PairIndex) -> float:
-    """Test whether values on pairs have a mean above 0, allowing for the items that pairs share.
+    """Test whether values on pairs have a mean above 0, allowing for the units that pairs share.
 
     Parameters
     ----------
@@ -27,7 +27,8 @@ def positive_mean_p(values: np.ndarray, pair_index: PairIndex) -> float:
     Aronow, Samii and Assenova (2015). Cluster-robust variance estimation for dyadic data.
     """
     errors = values - values.mean()
-    by_item = pair_index.sum_by_item(errors)
+    by_unit = np.bincount(pair_index.units, pair_index.sum_by_item(errors))
+    degrees = np.bincount(pair_index.units, pair_index.degrees)
     of_single_pairs = np.square(errors).sum()
-    variance = max(np.square(by_item).sum() - of_single_pairs, of_single_pairs, np.finfo(float).tiny)
-    return float(special.stdtr(effective_dof(pair_index.degrees), -values.sum() / np.sqrt(variance)))
+    variance = max(np.square(by_unit).sum() - of_single_pairs, of_single_pairs, np.finfo(float).tiny)
+    return float(special.stdtr(effective_dof(degrees), -values.sum() / np.sqrt(variance)))

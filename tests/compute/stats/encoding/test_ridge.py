@@ -21,7 +21,7 @@ from alignbase.compute.stats.encoding import blocks, cross_validation, ridge
 from alignbase.compute.stats.encoding.banded import BandedModel, band_weights, fit_bands
 from alignbase.compute.stats.encoding.layers import fit_layers
 from alignbase.errors import InputError
-from alignbase.labelled.folds import make_folds
+from alignbase.labelled.folds import Split, make_folds
 
 
 def made_up(n_items=60, n_features=20, n_channels=9, seed=0):
@@ -82,9 +82,9 @@ def test_fitted_penalties_reach_the_r_of_scikit_learn_and_himalaya(n_features):
 def test_related_items_choose_the_penalty_that_leaving_out_groups_would():
     features, responses = made_up(n_features=80)
     groups, alphas, train = np.arange(50) // 10, [1000, 30, 1, 0.03], np.arange(50)
-    spectrum = ridge.Spectrum.of(stats.Features(features), train, np.arange(50, 60))
+    spectrum = ridge.Spectrum.of(stats.Features(features), Split(train, np.arange(50, 60)))
     centred = (responses[train] - responses[train].mean(axis=0)).astype(np.float32)
-    path = ridge.RidgePath(spectrum, groups, alphas, stats.Device())
+    path = ridge.RidgePath(spectrum, groups, np.zeros(50, int), alphas, stats.Device())
     _, errors, _ = path.rotate(centred, np.square(centred).sum(axis=0))
     for alpha, found in zip(alphas, errors, strict=True):
         predicted = cross_val_predict(Ridge(alpha), features[train], centred, groups=groups, cv=GroupKFold(5))

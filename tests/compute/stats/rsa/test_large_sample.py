@@ -12,7 +12,7 @@ from scipy.stats import pearsonr, rankdata, spearmanr
 from alignbase.compute import stats
 from alignbase.compute.stats.numerics.parallel import no_progress
 from alignbase.compute.stats.rsa.large_sample import group
-from alignbase.compute.stats.rsa.large_sample.influence import CentredRDM, centred_ranks
+from alignbase.compute.stats.rsa.large_sample.influence import CentredRDM, ComparedPairs, centred_ranks
 from alignbase.compute.stats.rsa.large_sample.null import RDMParts, null_scores
 from alignbase.compute.stats.rsa.pairs import PairIndex
 from alignbase.compute.stats.rsa.permutation import permuted_scores
@@ -24,6 +24,7 @@ from benchmarks.calibration import OTHER_SIZES, rejection_rates
 from tests.compute.stats.support import ceiling_of, everything_in, layer_scores, scored, sized_design
 
 SIZE = 120
+PAIRS = ComparedPairs.of(SIZE)
 LARGE = stats.Resampling(200, 100, 0, large_from=4)
 RESAMPLED = replace(LARGE, large_from=10**6)
 SCIPY = {"spearman": spearmanr, "pearson": pearsonr}
@@ -66,7 +67,7 @@ def test_scores_and_ceilings_are_exact_and_each_layer_without_one_says_why(measu
 def test_an_items_influence_is_the_change_from_counting_it_twice_and_not_at_all(measure, decimals):
     a, b = made_up(2, 1, 1).values.round(decimals)
     similarity = SIMILARITIES[measure]
-    _, influence = CentredRDM.of(similarity, a, SIZE).correlation(CentredRDM.of(similarity, b, SIZE))
+    _, influence = CentredRDM.of(similarity, a, PAIRS).correlation(CentredRDM.of(similarity, b, PAIRS))
     first, second = np.triu_indices(SIZE, 1)
     for item in range(8):
         has = (first == item) | (second == item)
@@ -90,7 +91,7 @@ def test_the_null_has_the_tail_of_real_permutations(share):
     orders = design.shuffles("test", 8000)
     pairs = PairIndex.condensed(SIZE)
     real, _ = permuted_scores(SPEARMAN, pairs, np.array(layers), target[None], orders, no_progress)
-    *parts, of_target = (RDMParts.of(CentredRDM.of(SPEARMAN, x, SIZE)) for x in (*layers, target))
+    *parts, of_target = (RDMParts.of(CentredRDM.of(SPEARMAN, x, PAIRS)) for x in (*layers, target))
     drawn = null_scores(parts, of_target, design.with_resampling(permutations=20_000))
     assert drawn.std(axis=0) == pytest.approx(real.std(axis=0), rel=0.06)
     for chance in (0.05, 0.01):

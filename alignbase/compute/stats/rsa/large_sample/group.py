@@ -9,14 +9,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from alignbase.compute.compilation import compiled
-from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.design import Design, with_fewer_permutations
 from alignbase.compute.stats.inference.layer_scores import LayerScores
 from alignbase.compute.stats.inference.scheme import Draws
 from alignbase.compute.stats.numerics.loops import ordered_matmul
 from alignbase.compute.stats.numerics.parallel import THREADS, Advance, mapping, no_progress
 from alignbase.compute.stats.rsa.bootstrap import GroupDraws
-from alignbase.compute.stats.rsa.large_sample.influence import CentredRDM
+from alignbase.compute.stats.rsa.large_sample.influence import CentredRDM, ComparedPairs
 from alignbase.compute.stats.rsa.large_sample.null import RDMParts, null_scores
+from alignbase.compute.stats.rsa.large_sample.restricted import restricted_scores
 from alignbase.compute.stats.rsa.similarity import Similarity
 from alignbase.compute.stats.rsa.stacked_scores import StackedScores
 from alignbase.labelled.arrays import RDMs
@@ -27,17 +28,20 @@ from alignbase.labelled.wide import each_row, release, spill_folder
 _BYTES_A_PAIR = 24
 _BYTES_AT_ONCE = 4 * 10**9
 _ROUNDING = 1e-9
+_FLOAT32_ROUNDING = 1e-6
 _PREPARED: WeakKeyDictionary[RDMs, "LargeGroup"] = WeakKeyDictionary()
 
 
 def is_large(similarity: Similarity, rdms: RDMs, design: Design, may_be_empty: bool = False) -> bool:
-    """Whether large-sample methods suit these RDMs: they have enough items, and each has all of its pairs."""
-    if not similarity.has_large_sample_methods or design.items.size < design.resampling.large_from:
+    """Whether large-sample methods suit these RDMs: they have enough items, and all pairs that count."""
+    has_enough = design.items.size >= design.resampling.large_from
+    if not (similarity.has_large_sample_methods and has_enough) or design.dependence.compares_within:
         return False
     if rdms.ratings:
         return False
-    allowed = {rdms.values.shape[1], 0} if may_be_empty else {rdms.values.shape[1]}
-    return all(np.count_nonzero(np.isfinite(row)) in allowed for row in each_row(rdms.values))
+    pairs = ComparedPairs.of(design.items.size, design.dependence.groups)
+    allowed = {pairs.count, 0} if may_be_empty else {pairs.count}
+    return all(np.count_nonzero(np.isfinite(row[pairs.kept])) in allowed for row in each_row(rdms.values))
 
 
 def _in_threads(
@@ -94,7 +98,11 @@ class LargeGroup:
         self.design = design
         self.values = np.ascontiguousarray(people.values, dtype=np.float64)
         self.n_items = len(people.items)
-        self.n_people, self.n_pairs = people.values.shape
+        self.n_people = len(people.names)
+        self.pairs = ComparedPairs.of(self.n_items, design.dependence.groups)
+        self.n_pairs = self.pairs.count
+        self._is_restricted = design.dependence.restricts_permutations
+        self._permuting = with_fewer_permutations(design) if self._is_restricted else design
         self._total = _sum(each_row(self.values))
         self.singles = self._centred(lambda person: self.values[person], range(self.n_people))
         self.scorable = np.array([single is not None for single in self.singles])
@@ -112,26 +120,33 @@ class LargeGroup:
     def score(self, model: RDMs, advance: Advance) -> LayerScores:
         """Score a model, each of whose layers has all of its pairs or none."""
         unusable = (reason := degenerate_reason(self._total)) and f"in the target, {reason}"
-        reasons = [degenerate_reason(layer) or unusable for layer in each_row(model.values)]
+        kept = self.pairs.kept
+        reasons = [degenerate_reason(layer[kept]) or unusable for layer in each_row(model.values)]
         rows = [row for row, reason in enumerate(reasons) if reason is None]
-        results = StackedScores(self.design, reasons, self.design.n_permutations + 1)
-        results.n_pairs[:] = [0 if np.isnan(layer[0]) else self.n_pairs for layer in model.values]
+        results = StackedScores(self.design, reasons, self._permuting.n_orders)
+        results.n_pairs[:] = [
+            0 if np.isnan(layer[: self.n_items]).all() else self.n_pairs for layer in model.values
+        ]
         if rows:
             # The targets and the counts are prepared here, so that the threads do not each do it.
             fill = partial(self._fill, model, results, self._targets, self._extra_counts)
             parts = _in_threads(fill, rows, self.n_pairs, advance)
             results.permuted[0] = results.values
             results.rounding[:] = _ROUNDING
-            if self.design.n_permutations:
+            if self.design.n_permutations and self._is_restricted:
+                results.permuted[:, rows] = restricted_scores(parts, self._targets.pooled, self._permuting)
+                results.rounding[:] = _FLOAT32_ROUNDING
+            elif self.design.n_permutations:
                 results.permuted[1:, rows] = null_scores(parts, self._target_parts, self.design)
         return replace(results.of_model(slice(None)), is_large_sample=True)
 
     def _fill(
         self, model: RDMs, results: StackedScores, targets: _Targets, counts: _ExtraCounts, row: int
-    ) -> RDMParts:
-        layer = CentredRDM.of(
-            self.similarity, np.ascontiguousarray(model.values[row], np.float64), self.n_items
-        )
+    ) -> RDMParts | CentredRDM:
+        """Score one layer, and return what its permutation test needs."""
+        distances = np.ascontiguousarray(model.values[row], np.float64)
+        spill = spill_folder(model.values) if self._is_restricted else None
+        layer = CentredRDM.of(self.similarity, distances, self.pairs, spill)
 
         def terms(others: Sequence[CentredRDM | None]) -> np.ndarray:
             """Give a column for each target: the score, and below it each item's influence value."""
@@ -154,7 +169,7 @@ class LargeGroup:
         results.halves[:, row] = pooled[0, 0] + ordered_matmul(pooled[1:].copy(), counts.halves)[:, 0]
         draws = GroupDraws(self._draws(pooled, pseudo_values, counts), self._draws(mean, deviations, counts))
         results.fill_draws([row], draws)
-        return RDMParts.of(layer)
+        return layer if self._is_restricted else RDMParts.of(layer)
 
     def _draws(self, of_group: np.ndarray, of_people: np.ndarray, counts: _ExtraCounts) -> Draws:
         """Draw a score from its terms, and from how much each participant moves those.
@@ -199,15 +214,18 @@ class LargeGroup:
         if self.design.n_permutations:
             a, b = self._centred(lambda first: _sum(map(unit, people[first::2])), range(2))
             columns["p"] = 1
-            if a and b:
+            if a and b and self._is_restricted:
+                scores = restricted_scores([a], b, self._permuting)
+                columns["p"] = (scores >= scores[0] - _FLOAT32_ROUNDING).mean()
+            elif a and b:
                 null = null_scores([RDMParts.of(a)], RDMParts.of(b), self.design)
                 columns["p"] = (1 + (null >= a.correlation(b)[0]).sum()) / (1 + len(null))
         return columns
 
     def _one(self, distances: np.ndarray) -> CentredRDM | None:
-        if degenerate_reason(distances):
+        if degenerate_reason(distances[self.pairs.kept]):
             return None
-        return CentredRDM.of(self.similarity, distances, self.n_items, spill_folder(self.values))
+        return CentredRDM.of(self.similarity, distances, self.pairs, spill_folder(self.values))
 
     def _centred(self, distances: Callable[[int], np.ndarray], numbers: range) -> list[CentredRDM | None]:
         return _in_threads(lambda number: self._one(distances(number)), numbers, self.n_pairs)
@@ -222,6 +240,7 @@ class LargeGroup:
             pooled.bins[order],
             pooled.variance,
             pooled.variance_influence[order],
+            self.pairs,
         )
         draws_people = self.design.n_draws and self.design.scheme.over != "items"
         without_one = self._means_without_one() if draws_people else []
@@ -236,7 +255,7 @@ class LargeGroup:
 
     def _means_without_one(self) -> list[CentredRDM | None]:
         """Return the mean RDM without each participant, or None where that does not vary."""
-        _, exponent = np.frexp(max(self._total.max(), -self._total.min()))
+        _, exponent = np.frexp(max(np.nanmax(self._total), -np.nanmin(self._total)))
         scale = 2.0 ** (KEPT_BITS - 2 - exponent)
 
         def without(person: int) -> np.ndarray:
@@ -271,6 +290,6 @@ def _reordered(condensed: np.ndarray, order: np.ndarray, out: np.ndarray) -> np.
     for first in range(size):
         for second in range(first + 1, size):
             low, high = min(order[first], order[second]), max(order[first], order[second])
-            out[pair] = condensed[low * (2 * size - low - 3) // 2 + high - 1]
+            out[pair] = condensed[low * (2 * size - low - 3) // 2 + high - 1] if low < high else 0
             pair += 1
     return out

@@ -1,5 +1,6 @@
 """How much each item moves a correlation between two RDMs: its influence function."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,29 +15,58 @@ RANK_BINS = 256
 
 
 @dataclass(frozen=True, eq=False)
+class ComparedPairs:
+    """The pairs of items that count: all, or those from different groups.
+
+    Attributes
+    ----------
+    degrees : ndarray, shape (n_items,)
+        The number of each item's pairs.
+    kept : ndarray of bool, shape (n_pairs,), or a slice of all
+    """
+
+    degrees: np.ndarray
+    kept: np.ndarray | slice
+
+    @classmethod
+    def of(cls, n_items: int, groups: Sequence[int] = ()) -> "ComparedPairs":
+        if not groups:
+            return cls(np.full(n_items, n_items - 1), slice(None))
+        group = np.array(groups)
+        kept = np.concatenate([group[item + 1 :] != group[item] for item in range(n_items)])
+        return cls(n_items - np.bincount(group)[group], kept)
+
+    @property
+    def count(self) -> int:
+        return int(self.degrees.sum()) // 2
+
+
+@dataclass(frozen=True, eq=False)
 class CentredRDM:
-    """A complete RDM, ready to be correlated.
+    """An RDM that has all of the compared pairs, ready to be correlated.
 
     Attributes
     ----------
     values : ndarray of float32, shape (n_pairs,)
-        The centred mid-ranks, between -0.5 and 0.5, or else the z-scores.
+        The centred mid-ranks, between -0.5 and 0.5, or else the z-scores. 0 for any other pair.
     bins : ndarray, shape (n_items, RANK_BINS) or (n_items, 0)
         How many of each item's pairs have a rank in each bin. Empty for z-scores.
     variance : float
         The mean of the squared values.
     variance_influence : ndarray, shape (n_items,)
         Each item's influence on that.
+    pairs : ComparedPairs
     """
 
     values: np.ndarray
     bins: np.ndarray
     variance: float
     variance_influence: np.ndarray
+    pairs: ComparedPairs
 
     @classmethod
     def of(
-        cls, similarity: Similarity, distances: np.ndarray, n_items: int, spill: Path | None = None
+        cls, similarity: Similarity, distances: np.ndarray, pairs: ComparedPairs, spill: Path | None = None
     ) -> "CentredRDM":
         """Rank or z-score an RDM.
 
@@ -45,9 +75,8 @@ class CentredRDM:
         similarity : Similarity
             Spearman's or Pearson's.
         distances : ndarray, shape (n_pairs,)
-            A condensed RDM that varies, and lacks no pair.
-        n_items : int
-            Its number of items.
+            A condensed RDM that varies.
+        pairs : ComparedPairs
         spill : Path, optional
             A folder in which to keep a large result, in place of memory.
 
@@ -56,13 +85,19 @@ class CentredRDM:
         CentredRDM
         """
         values = allocate(distances.shape, np.float32, spill)
+        values[:] = 0
+        compared = distances[pairs.kept]
+        n_items = len(pairs.degrees)
         if similarity.ranks:
-            values[:] = centred_ranks(distances)
+            values[pairs.kept] = centred_ranks(compared)
             bins = _count_bins(values, np.zeros((n_items, RANK_BINS), np.float32))
+            bins[:, RANK_BINS // 2] -= n_items - 1 - pairs.degrees
         else:
-            np.divide(distances - distances.mean(), distances.std(), out=values, casting="same_kind")
+            z_scores = compared - compared.mean()
+            z_scores /= compared.std()
+            values[pairs.kept] = z_scores
             bins = np.zeros((n_items, 0), np.float32)
-        rdm = cls(values, bins, *_covariance(values, bins, values, bins))
+        rdm = cls(values, bins, *_covariance(values, bins, values, bins, pairs), pairs)
         release(distances)
         return rdm
 
@@ -75,24 +110,25 @@ class CentredRDM:
         influence : ndarray, shape (n_items,)
             How much the score rises if an item counts once more, to first order. It sums to 0.
         """
-        covariance, influence = _covariance(self.values, self.bins, other.values, other.bins)
+        covariance, influence = _covariance(self.values, self.bins, other.values, other.bins, self.pairs)
         scale = np.sqrt(self.variance * other.variance)
         on_scale = self.variance_influence / self.variance + other.variance_influence / other.variance
         return float(np.clip(covariance / scale, -1, 1)), (influence - covariance * on_scale / 2) / scale
 
 
 def _covariance(
-    a: np.ndarray, a_bins: np.ndarray, b: np.ndarray, b_bins: np.ndarray
+    a: np.ndarray, a_bins: np.ndarray, b: np.ndarray, b_bins: np.ndarray, pairs: ComparedPairs
 ) -> tuple[float, np.ndarray]:
     by_item, b_by_a, a_by_b = _products(a, b, *a_bins.shape)
     release(a)
     release(b)
-    covariance = by_item.sum() / (2 * len(a))
+    covariance = by_item.sum() / (2 * pairs.count)
     for bins, sums in ((a_bins, b_by_a), (b_bins, a_by_b)):
         # A further pair raises the ranks above it by half a step, and lowers those below it.
         above_less_below = sums.sum() - 2 * np.cumsum(sums) + sums
-        by_item += np.einsum("ik,k->i", bins, above_less_below) / (2 * len(a))
-    return covariance, (by_item - by_item.mean()) / len(a)
+        by_item += np.einsum("ik,k->i", bins, above_less_below) / (2 * pairs.count)
+    by_item -= by_item.sum() * pairs.degrees / (2 * pairs.count)
+    return covariance, by_item / pairs.count
 
 
 def centred_ranks(distances: np.ndarray) -> np.ndarray:

@@ -1,0 +1,107 @@
+"""Saying which design each target got, and why: in the table `designs`, and as the run goes."""
+
+from collections.abc import Iterator, Sequence
+
+from alignbase.compute.sources.context import RunContext
+from alignbase.compute.sources.designs import ChosenDesign
+from alignbase.compute.sources.source import Source
+from alignbase.errors import listing
+
+_PLURALS = {"item": "items", "group": "groups", "stretch": "stretches"}
+
+
+def record_designs(context: RunContext, designs: Sequence[tuple[Source, ChosenDesign]]) -> None:
+    """Add each target's row, and tell each different design once."""
+    targets: dict[str, list[str]] = {}
+    for source, chosen in designs:
+        row = _row(chosen)
+        context.rows.add("designs", **source.labels, job_key=source.stored.parts[0].made_by, **row)
+        targets.setdefault(str(row["summary"]), []).append(str(source))
+    for summary, names in targets.items():
+        context.say(f"  The design of {listing(dict.fromkeys(names))}: {summary}")
+
+
+def _row(chosen: ChosenDesign) -> dict[str, object]:
+    design = chosen.design
+    dependence = design.dependence
+    evidence = chosen.evidence
+    folds = design.folds
+    return {
+        "unit": _unit(chosen),
+        "n_units": design.independent.size,
+        "n_items": design.items.size,
+        "grouped_by": chosen.grouped_by,
+        "n_copies": _n_copies(chosen),
+        "compared_pairs": _compared_pairs(chosen),
+        "permuted": _permuted(chosen),
+        "held_constant": " and ".join(dependence.held.names) or None,
+        "cross_validated": evidence.is_cross_validated,
+        "n_folds": len(folds) if folds else None,
+        "n_held_out_units": len(folds.tested_groups) if folds else None,
+        "gap": folds.gap if folds else None,
+        "intercepts": max(folds.confounds.run_sets, default=0) + 1 if folds else None,
+        "reason": _reason(chosen) or None,
+        "summary": " ".join(_sentences(chosen)),
+    }
+
+
+def _unit(chosen: ChosenDesign) -> str:
+    dependence = chosen.design.dependence
+    return "stretch" if dependence.order else "group" if dependence.groups else "item"
+
+
+def _n_copies(chosen: ChosenDesign) -> int:
+    return len({position for pair in chosen.evidence.copies for position in pair})
+
+
+def _compared_pairs(chosen: ChosenDesign) -> str:
+    dependence = chosen.design.dependence
+    if not dependence.groups:
+        return "all"
+    return "within groups" if dependence.compares_within else "between groups"
+
+
+def _permuted(chosen: ChosenDesign) -> str:
+    dependence = chosen.design.dependence
+    if dependence.compares_within:
+        return "items within their groups"
+    moved = "whole groups" if dependence.groups else "items"
+    if dependence.order:
+        moved = f"circular shifts of {moved}"
+    return f"{moved} among those with the same runs and about as many trials" if dependence.strata else moved
+
+
+def _reason(chosen: ChosenDesign) -> str:
+    """Name what the trials show, if the analysis allows for any of it."""
+    evidence = chosen.evidence
+    if not (evidence.experiment and (chosen.choice.confounds or chosen.design.dependence.groups)):
+        return ""
+    return ", and ".join(evidence.experiment.biases(evidence.serial))
+
+
+def _sentences(chosen: ChosenDesign) -> Iterator[str]:
+    design = chosen.design
+    dependence = design.dependence
+    evidence = chosen.evidence
+    unit = _unit(chosen)
+    if unit == "item":
+        yield f"{design.items.size:,} items, taken as independent."
+    else:
+        by = f" by {chosen.grouped_by!r}" if chosen.grouped_by and unit == "group" else ""
+        yield f"{design.independent.size:,} {_PLURALS[unit]}{by} of {design.items.size:,} items."
+    if evidence.copies:
+        pairs = (f"{evidence.items[first]} = {evidence.items[second]}" for first, second in evidence.copies)
+        yield f"Copies of one stimulus are one group: {listing(pairs, 5)}."
+    if dependence.groups:
+        yield f"Only pairs {_compared_pairs(chosen)} are compared."
+    if reason := _reason(chosen):
+        remedy = ", so its distances are cross-validated (crossnobis)" if evidence.is_cross_validated else ""
+        yield f"{reason[0].upper()}{reason[1:]}{remedy}."
+    if dependence.held:
+        yield f"All RDMs hold constant {' and '.join(dependence.held.names)}."
+    if dependence.restricts_permutations:
+        yield f"Permutations are {'' if dependence.order else 'of '}{_permuted(chosen)}."
+    if folds := design.folds:
+        gap = f", with a gap of {folds.gap} items" if folds.gap else ""
+        intercepts = ", and an intercept for each set of runs" if folds.confounds.run_sets else ""
+        yield f"Encoding has {len(folds)} {'folds' if len(folds) > 1 else 'test set'}{gap}{intercepts}."

@@ -1,0 +1,254 @@
+"""Choosing units, permutations and what to hold constant, so that every test on a target is valid."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from alignbase.compute.stats.experiments import serial as rows_in_order
+from alignbase.compute.stats.experiments.serial import SERIAL_Z, standardised_rows
+from alignbase.compute.stats.experiments.trials import Experiment, is_beyond_chance
+from alignbase.errors import InputError
+from alignbase.labelled.arrays import Embeddings
+from alignbase.labelled.dependence import (
+    SMALLEST_LEVEL,
+    STRETCHES,
+    Confounds,
+    Dependence,
+    levels,
+    merged,
+    numbered,
+)
+from alignbase.labelled.folds import Folds, make_folds
+from alignbase.labelled.items import positions
+from alignbase.labelled.trials import group_means
+
+# Each level of the numbers of trials reaches this many times as far as the one before.
+_COUNT_STEP = 1.15
+# Below this spread, relative to their mean, numbers of trials count as equal.
+_EQUAL_COUNTS = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that is known of the items that are to be scored.
+
+    Attributes
+    ----------
+    items : tuple of str
+    experiment : Experiment, optional
+        What the target's rows show. It may have more items.
+    serial : bool, optional
+        Whether the user says that the rows are in the order of presentation.
+    is_cross_validated : bool
+        Whether the target's distances multiply only responses from different runs.
+    groups : sequence of length n_items, optional
+        The user's groups.
+    copies : sequence of pairs of int
+        The positions of items that are one stimulus.
+    compares_within : bool
+        Whether the target has few pairs, most of which lie within the `groups`.
+    """
+
+    items: tuple[str, ...]
+    experiment: Experiment | None = None
+    serial: bool | None = None
+    is_cross_validated: bool = False
+    groups: Sequence[Hashable] | None = None
+    copies: Sequence[tuple[int, int]] = ()
+    compares_within: bool = False
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The items' positions in the `experiment`."""
+        assert self.experiment is not None
+        return positions(self.experiment.items, self.items)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How a target is analysed.
+
+    Attributes
+    ----------
+    dependence : Dependence
+        For the tests on its RDMs.
+    confounds : Confounds
+        All that biases the items' mean responses, even if its distances are cross-validated.
+    gap : int
+        For items in order, how far the target's rows are alike. Otherwise 0.
+    """
+
+    dependence: Dependence = field(default_factory=Dependence)
+    confounds: Confounds = field(default_factory=Confounds)
+    gap: int = 0
+
+    def folds(
+        self,
+        items: Sequence[str],
+        folds: int | Sequence[Hashable] = 5,
+        groups: Sequence[Hashable] | None = None,
+        split: Sequence[object] | None = None,
+        seed: int = 0,
+    ) -> Folds:
+        """Call `make_folds` with what the user gave, and with what was found."""
+        related = self.dependence.groups
+        return make_folds(
+            items, folds, groups, split, seed, related=related, confounds=self.confounds, gap=self.gap
+        )
+
+
+def choose(evidence: Evidence) -> Choice:
+    """Decide how a target is analysed. Raise InputError if no test can be valid."""
+    experiment = evidence.experiment
+    run_sets = None
+    if experiment and experiment.run_sets is not None:
+        run_sets = numbered(experiment.run_sets[evidence.rows].tolist())
+    groups = _groups(evidence, run_sets)
+    if not experiment:
+        return Choice(Dependence(groups, evidence.compares_within))
+
+    counts = experiment.counts[evidence.rows]
+    order = _order(evidence, experiment)
+    confounds = Confounds(
+        run_sets=_large_sets(run_sets, groups),
+        count_levels=_varying(np.log(counts) // np.log(_COUNT_STEP)) if experiment.has_unequal_counts else (),
+        order=order,
+    )
+    # Cross-validation removes the noise that neighbours share, but not a response to the position itself.
+    held = Confounds(order=order if evidence.serial else ()) if evidence.is_cross_validated else confounds
+    _check_pairs_are_left(held, len(evidence.items))
+
+    n_blocks = max(groups) + 1 if groups else len(evidence.items)
+    keeps_order = bool(order) and n_blocks >= STRETCHES
+    if evidence.serial and order and not keeps_order:
+        raise InputError(
+            f"`serial` needs {STRETCHES} items or groups for its tests, and there are {n_blocks}"
+        )
+    factors = []
+    if not (evidence.is_cross_validated and experiment.can_cross_validate):
+        factors.append(confounds.run_sets)
+    if not (evidence.is_cross_validated or keeps_order) and counts.std() > _EQUAL_COUNTS * counts.mean():
+        factors.append(confounds.count_levels or _varying(levels(counts)))
+    strata = _varying(zip(*(factor for factor in factors if _lie_within(groups, factor)), strict=True))
+    dependence = Dependence(groups, evidence.compares_within, strata, order if keeps_order else (), held)
+    return Choice(dependence, confounds, rows_in_order.gap_of(experiment.band) if order else 0)
+
+
+def _varying(labels: Iterable[Hashable]) -> tuple[int, ...]:
+    """Number labels from 0, unless all are the same."""
+    numbers = numbered(labels)
+    return tuple(numbers.tolist()) if numbers.any() else ()
+
+
+def _lie_within(inner: Sequence[int], outer: Sequence[int]) -> bool:
+    """Whether there is an `outer` grouping, and it splits no group of an `inner` one."""
+    return bool(outer) and (not inner or len(set(zip(inner, outer, strict=True))) == len(set(inner)))
+
+
+def _groups(evidence: Evidence, run_sets: np.ndarray | None) -> tuple[int, ...]:
+    """Join the user's groups, copies, and the items of runs that are too short to be held constant."""
+    size = len(evidence.items)
+    groupings = [np.arange(size) if evidence.groups is None else numbered(evidence.groups)]
+    for pair in evidence.copies:
+        groupings[0] = np.where(
+            np.isin(groupings[0], groupings[0][list(pair)]), groupings[0][pair[0]], groupings[0]
+        )
+    if run_sets is not None:
+        is_small = np.bincount(run_sets)[run_sets] < SMALLEST_LEVEL
+        groupings.append(np.where(is_small, run_sets, size + np.arange(size)))
+    groups = merged(groupings)
+    if not groups.any():
+        raise InputError("all items are of one group, so nothing can be said of others")
+    return tuple(groups.tolist()) if groups.max() + 1 < size else ()
+
+
+def _large_sets(run_sets: np.ndarray | None, groups: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the sets to hold constant. Small ones, and any that lie within one group, count as one."""
+    if run_sets is None:
+        return ()
+    members = set(zip(run_sets.tolist(), groups or range(len(run_sets)), strict=True))
+    n_groups = np.bincount([run_set for run_set, _ in members])
+    return _varying(np.where(n_groups[run_sets] > 1, run_sets, -1).tolist())
+
+
+def _order(evidence: Evidence, experiment: Experiment) -> tuple[int, ...]:
+    is_in_order = experiment.has_serial_noise if evidence.serial is None else evidence.serial
+    if not is_in_order or experiment.order is None:
+        return ()
+    return tuple(experiment.order[evidence.rows].argsort().argsort().tolist())
+
+
+def _check_pairs_are_left(held: Confounds, n_items: int) -> None:
+    # Among more items there are always enough pairs.
+    if (
+        held
+        and n_items < 100
+        and 2 * (held.classes(*np.triu_indices(n_items, 1)).max() + 1) > math.comb(n_items, 2)
+    ):
+        raise InputError(
+            f"holding constant {' and '.join(held.names)} leaves too little of the distances among {n_items} "
+            'items. Give `trials` a column `run`, and set distance = "crossnobis"'
+        )
+
+
+def may_be_in_order(evidence: Evidence, choice: Choice) -> bool:
+    """Whether the target's neighbouring rows are alike, and neither the user nor the trials have said why."""
+    experiment = evidence.experiment
+    if not experiment or evidence.serial is not None or choice.confounds.order or experiment.order is None:
+        return False
+    rows = evidence.rows
+    in_order = np.argsort(experiment.order)
+    band = np.full_like(experiment.band, np.nan)
+    band[rows] = experiment.band[rows]
+    groups = np.arange(len(band)) + len(band)
+    run_sets = np.zeros(len(band))
+    groups[rows] = choice.dependence.groups or groups[rows]
+    run_sets[rows] = choice.confounds.run_sets or 0
+    return (
+        rows_in_order.serial_z(_unexplained(band[in_order], groups[in_order], run_sets[in_order])) > SERIAL_Z
+    )
+
+
+def _unexplained(band: np.ndarray, groups: np.ndarray, run_sets: np.ndarray) -> np.ndarray:
+    """Keep the pairs of a band that neither groups nor runs make more or less alike."""
+    return rows_in_order.masked(rows_in_order.masked(band, groups, keep_same=False), run_sets, keep_same=True)
+
+
+def serial_model(
+    evidence: Evidence, choice: Choice, models: Mapping[str, Iterable[np.ndarray]]
+) -> str | None:
+    """Name the first model whose condensed RDMs follow the order of the target's rows, if any does."""
+    assert evidence.experiment is not None
+    assert evidence.experiment.order is not None
+    in_order = np.argsort(evidence.experiment.order[evidence.rows])
+    groups = np.array(choice.dependence.groups or range(len(in_order)))[in_order]
+    run_sets = np.array(choice.confounds.run_sets or [0] * len(in_order))[in_order]
+    bands = {
+        name: [_unexplained(rows_in_order.band_of_rdm(rdm, in_order), groups, run_sets) for rdm in layers]
+        for name, layers in models.items()
+    }
+    n_layers = sum(map(len, bands.values()))
+    return next((name for name, own in bands.items() if rows_in_order.has_serial_layer(own, n_layers)), None)
+
+
+def hold_related_items(folds: Sequence[Hashable], target: Iterable[Embeddings]) -> bool:
+    """Whether the items of a fold have more alike responses than chance gives, as whole categories do.
+
+    Parameters
+    ----------
+    folds : sequence of length n_items
+        Each item's fold.
+    target : iterable of Embeddings
+        Some participants at a time, with a row for each item.
+    """
+    numbers = numbered(folds)
+    sizes = np.bincount(numbers)
+    people = [standardised_rows(values).astype(np.float32) for part in target for values in part.values]
+
+    def between_folds(labels: np.ndarray) -> float:
+        means = (group_means(units, labels, len(sizes)) for units in people)
+        return float(sum(sizes @ np.square(own).sum(axis=1) for own in means))
+
+    return is_beyond_chance(between_folds(numbers), lambda stream: between_folds(stream.permutation(numbers)))

@@ -1,0 +1,217 @@
+"""Reading the participants' trials as a design: their runs, their numbers, and their order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist
+
+from alignbase.compute.stats.experiments.rows import Rows, first_order
+from alignbase.compute.stats.experiments.serial import SERIAL_Z
+from alignbase.labelled.dependence import numbered
+from alignbase.labelled.items import canonical_order, matches
+
+# The standard deviation of the items' numbers of trials, over their mean. 6 trials against 4 give 0.2.
+UNEQUAL_COUNTS = 0.19
+# The distance between two items' unit vectors of runs. An item that lacks one of four runs is at 0.52.
+_OTHER_RUNS = 0.55
+_SAMPLED_ITEMS = 500
+_SHUFFLES = 30
+_BEYOND_CHANCE = 5
+
+
+class _Table(NamedTuple):
+    """One participant's trials in the order of their runs, with each item by its position."""
+
+    items: np.ndarray
+    runs: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """What the rows of a target's participants show of its `items`. Each array is of shape (n_items,)."""
+
+    items: tuple[str, ...]
+    people: Sequence[Rows]
+
+    @classmethod
+    def of(cls, people: Sequence[Rows]) -> "Experiment":
+        """Take the items that all participants have."""
+        items = canonical_order(list(dict.fromkeys(people[0].items)))
+        for rows in people[1:]:
+            places = matches(list(dict.fromkeys(rows.items)), items)
+            items = tuple(item for item, place in zip(items, places, strict=True) if place is not None)
+        return cls(items, people)
+
+    @cached_property
+    def _positions(self) -> list[np.ndarray]:
+        """Each participant's rows' items, or −1 for one that is not among the target's."""
+        found = []
+        for rows in self.people:
+            places = matches(self.items, list(dict.fromkeys(rows.items)))
+            found.append(np.array([-1 if place is None else place for place in places])[numbered(rows.items)])
+        return found
+
+    @cached_property
+    def _tables(self) -> list[_Table]:
+        tables = []
+        for rows, items in zip(self.people, self._positions, strict=True):
+            kept = np.argsort(rows.runs, kind="stable")
+            kept = kept[items[kept] >= 0]
+            tables.append(_Table(items[kept], numbered(rows.runs[kept].tolist())))
+        return tables
+
+    @cached_property
+    def _distinct_tables(self) -> list[_Table]:
+        """A table that several participants share was still shuffled only once."""
+        return list({(table.items.tobytes(), table.runs.tobytes()): table for table in self._tables}.values())
+
+    @property
+    def _is_shown_once(self) -> bool:
+        """Whether there is one list with one trial for each item, which cannot tell if it was shuffled."""
+        return sum(len(table.items) for table in self._distinct_tables) < 1.2 * len(self.items)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The harmonic mean over participants of each item's number of trials."""
+        return 1 / np.mean([1 / np.bincount(table.items) for table in self._tables], axis=0)
+
+    @property
+    def has_unequal_counts(self) -> bool:
+        return bool(self.counts.std() > UNEQUAL_COUNTS * self.counts.mean())
+
+    @cached_property
+    def can_cross_validate(self) -> bool:
+        """Whether every pair of items shares two runs in each participant, as crossnobis needs."""
+        for table in self._distinct_tables:
+            is_in_run = np.unique(_by_run(table, len(self.items)) > 0, axis=0).astype(np.float32)
+            if is_in_run.sum(axis=1).min() < 2 or (is_in_run @ is_in_run.T).min() < 2:
+                return False
+        return True
+
+    @cached_property
+    def run_sets(self) -> np.ndarray | None:
+        """Number the sets of items that have runs of their own. None if the runs mix all items."""
+        counts = [_by_run(table, len(self.items)) for table in self._distinct_tables if table.runs.any()]
+        if not (counts and (self._is_shown_once or _are_nested(counts))):
+            return None
+        sets = _clusters(_run_profiles(counts))
+        return sets if sets is not None and sets.any() else None
+
+    @cached_property
+    def order(self) -> np.ndarray | None:
+        """Each item's place in the order that the runs and participants share. None if they share none."""
+        tables = [_without_repeats(table) for table in self._distinct_tables]
+        size = len(self.items)
+
+        def shuffled(stream: np.random.Generator) -> float:
+            within_runs = (np.lexsort([stream.random(len(table.runs)), table.runs]) for table in tables)
+            moved = [
+                _Table(table.items[rows], table.runs) for table, rows in zip(tables, within_runs, strict=True)
+            ]
+            return _repeated_neighbours(moved, size)
+
+        is_one_list = sum(len(table.items) for table in tables) < 1.2 * size
+        if is_one_list or is_beyond_chance(_repeated_neighbours(tables, size), shuffled):
+            return np.argsort(first_order(*tables[0]))
+        return None
+
+    @cached_property
+    def band(self) -> np.ndarray:
+        """The participants' mean band, with a row for each of `items`. Shape (n_items, LAGS)."""
+        bands = np.empty((len(self.people), len(self.items), self.people[0].band.shape[1]))
+        for band, rows, items in zip(bands, self.people, self._positions, strict=True):
+            own = numbered(rows.items)
+            in_order = items[np.unique(own, return_index=True)[1]][first_order(own, rows.runs)]
+            band[in_order[in_order >= 0]] = rows.band[in_order >= 0]
+        return np.ma.masked_invalid(bands).mean(axis=0).filled(np.nan)
+
+    @property
+    def has_serial_noise(self) -> bool:
+        """Whether one order is repeated, and the noise of neighbouring trials is alike.
+
+        Without such noise, the rows may just have been sorted.
+        """
+        z = sum(rows.noise_z for rows in self.people) / np.sqrt(len(self.people))
+        return z > SERIAL_Z and self.order is not None
+
+    def biases(self, serial: bool | None) -> list[str]:
+        """Name what biases the distances between the items' mean responses. `serial` is the study's key."""
+        causes = []
+        if self.run_sets is not None:
+            causes.append(f"the items fall into {self.run_sets.max() + 1:,} sets with runs of their own")
+        if self.has_unequal_counts:
+            causes.append(f"the items have from {self.counts.min():.3g} to {self.counts.max():.3g} trials")
+        if serial is None and self.has_serial_noise:
+            causes.append("the runs repeat one order, and the noise of neighbouring trials is alike")
+        return causes
+
+
+def is_beyond_chance(observed: float, shuffled: Callable[[np.random.Generator], float]) -> bool:
+    """Whether a statistic lies far above its values under shuffles, which are the same in every study."""
+    stream = np.random.default_rng(0)
+    null = [shuffled(stream) for _ in range(_SHUFFLES)]
+    return bool(observed > max(np.mean(null) + _BEYOND_CHANCE * np.std(null), *null) * (1 + 1e-9))
+
+
+def _by_run(table: _Table, n_items: int) -> np.ndarray:
+    """Count each item's trials in each run, shape (n_items, n_runs)."""
+    n_runs = table.runs.max() + 1
+    return np.bincount(table.items * n_runs + table.runs, minlength=n_items * n_runs).reshape(n_items, -1)
+
+
+def _run_profiles(counts: Sequence[np.ndarray]) -> np.ndarray:
+    """Join each participant's `_by_run` into a unit vector for each item."""
+    units = [own / np.linalg.norm(own, axis=1, keepdims=True) for own in counts]
+    return np.hstack(units) / np.sqrt(len(counts))
+
+
+def _concentration(counts: Sequence[np.ndarray]) -> float:
+    """Return 1 over the effective number of directions in which the items' runs differ."""
+    centred = _run_profiles(counts)
+    centred -= centred.mean(axis=0)
+    products = centred @ centred.T if len(centred) < centred.shape[1] else centred.T @ centred
+    return float(np.square(products).sum() / max(np.trace(products), 1e-6) ** 2)
+
+
+def _are_nested(counts: Sequence[np.ndarray]) -> bool:
+    """Whether the items differ in their runs along fewer directions than if each had random ones."""
+    n_items = len(counts[0])
+    sampled = [own[np.random.default_rng(0).permutation(n_items)[:_SAMPLED_ITEMS]] for own in counts]
+    return is_beyond_chance(
+        _concentration(sampled),
+        lambda stream: _concentration([stream.permuted(own, axis=1) for own in sampled]),
+    )
+
+
+def _clusters(profiles: np.ndarray) -> np.ndarray | None:
+    """Cluster items by their runs, and cut the tree at its widest gap at which most items have company."""
+    distinct, members = np.unique(profiles.round(6), axis=0, return_inverse=True)
+    if len(distinct) == 1:
+        return None
+    tree = hierarchy.linkage(pdist(distinct), "average")
+    heights = np.append(0, tree[:, 2])
+    for step in np.argsort(-np.diff(heights)):
+        sets = hierarchy.fcluster(tree, max(heights[step], _OTHER_RUNS), "distance")[members]
+        if np.median(np.bincount(sets)[sets]) > 1:
+            return numbered(sets.tolist())
+    return None
+
+
+def _without_repeats(table: _Table) -> _Table:
+    """Count consecutive rows of one item, such as a block's volumes, as one trial."""
+    is_new = np.append(True, (np.diff(table.items) != 0) | (np.diff(table.runs) != 0))
+    return _Table(table.items[is_new], table.runs[is_new])
+
+
+def _repeated_neighbours(tables: Sequence[_Table], n_items: int) -> float:
+    """Count the times that two items follow each other again, over all runs and participants."""
+    pairs = []
+    for items, runs in tables:
+        low, high = np.sort([items[:-1], items[1:]], axis=0)
+        pairs.append((low * n_items + high)[(np.diff(runs) == 0) & (low < high)])
+    _, counts = np.unique(np.concatenate(pairs), return_counts=True)
+    return float((counts * (counts - 1)).sum() / 2)

@@ -1,0 +1,60 @@
+"""What the tests on each target take as independent, and what is held constant."""
+
+from collections.abc import Iterator
+
+from alignbase.queries.records import Record, grouped
+from alignbase.report.prose import count, every, target_name
+from alignbase.report.run import Run
+
+ORDER = 0
+
+
+def _scored(run: Run) -> list[Record]:
+    """Return the designs of the targets that some model has a score on."""
+    views = "measure_best_layer", "time_peaks", "searchlight_peaks"
+    return run.designs_of(
+        row for view in views for row in run.read(view, columns="DISTINCT condition, target")
+    )
+
+
+def findings(run: Run) -> Iterator[str]:
+    """A reader must know of any design that changes what a score or a test means."""
+    changed = (row for row in _scored(run) if row["unit"] != "item" or row["held_constant"] or row["reason"])
+    for (summary,), rows in grouped(changed, "summary").items():
+        yield f"The design of {every(map(target_name, rows))}: {summary}"
+
+
+def methods(run: Run) -> Iterator[str]:
+    designs = _scored(run)
+    if independent := [row for row in designs if row["unit"] == "item"]:
+        of = f" of {every(map(target_name, independent))}" if len(independent) < len(designs) else ""
+        yield f"The items{of} were taken to be independent."
+    for rows in grouped(designs, "summary").values():
+        yield from _design(every(map(target_name, rows)), rows[0])
+
+
+def _design(names: str, design: Record) -> Iterator[str]:
+    n_items = count(design["n_items"], "item")
+    if design["unit"] == "stretch":
+        yield f"The {n_items} of {names} were in order, and were resampled as {design['n_units']} stretches."
+    elif design["unit"] == "group":
+        by = f" by {design['grouped_by']}" if design["grouped_by"] else ""
+        yield f"The {n_items} of {names} were resampled as {count(design['n_units'], 'group')}{by}."
+    if design["n_copies"]:
+        yield (
+            f"Of them, {design['n_copies']:,} had the same vectors as another in some model, or nearly, and "
+            "were grouped with it."
+        )
+    if design["compared_pairs"] != "all":
+        yield f"The RDMs of {names} were compared only on the pairs of items {design['compared_pairs']}."
+    if design["reason"]:
+        remedy = ", so its distances were cross-validated over runs" if design["cross_validated"] else ""
+        yield f"In {names}, {design['reason']}{remedy}."
+    if design["held_constant"]:
+        yield (
+            f"To hold constant {design['held_constant']} in {names}, we classed the pairs of items by that, "
+            "and gave every class the same mean in the participants' RDMs and in the models'."
+        )
+    if design["permuted"] != "items":
+        moved = design["permuted"] if design["unit"] == "stretch" else f"of {design['permuted']}"
+        yield f"The permutations for {names} were {moved}."

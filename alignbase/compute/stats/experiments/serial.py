@@ -99,11 +99,11 @@ def _is_sorted_by_category(band: np.ndarray) -> bool:
     across = [padded[rows - before, before + after - 1] for before in (1, 2, 3) for after in (0, 1, 2)]
     drop = np.mean(within, axis=0) - np.mean(across, axis=0)
     is_cut = np.zeros(size, dtype=bool)
-    # About two standard errors of a drop.
-    for row in np.argsort(-drop)[: np.count_nonzero(drop > np.nanstd(band[:, _FAR]))]:
+    # About one standard error of a drop.
+    for row in np.argsort(-drop)[: np.count_nonzero(drop > np.nanstd(band[:, _FAR]) / 2)]:
         is_cut[row] = not is_cut[max(row - _SHORTEST_CATEGORY + 1, 0) : row + _SHORTEST_CATEGORY].any()
     inside = masked(band, np.cumsum(is_cut), keep_same=True)
-    return excess_z(inside[:, 0], inside[:, 2:8]) < np.clip(0.6 * serial_z(band), 0, SERIAL_Z)
+    return excess_z(inside[:, 0], inside[:, 2:8]) < min(serial_z(band) / 2, SERIAL_Z)
 
 
 def _among_three(first: int) -> list[tuple[int, int]]:

@@ -272,7 +272,7 @@ def test_participants_must_have_the_same_times(tmp_path, times):
         'name = "s"\nmodels.m.embeddings = "model.npz"\n[[targets]]\nname = "t"\nresponses = "sub*.npz"\n'
         'axes = ["item", "channel", "time"]'
     )
-    with pytest.raises(InputError, match="'sub1' has 4 time points from -0.1 to 0.2, but"):
+    with pytest.raises(InputError, match=r"'sub1' has 4 time points from -0.1 to 0.2, but"):
         alignbase.open(tmp_path / "w.duckdb").run(tmp_path / "study.toml", quiet=True)
 
 

@@ -26,6 +26,7 @@ from benchmarks.simulation import (
     encoding,
     judgements,
     large_samples,
+    missing_pairs,
     raters,
     recordings,
     scores,
@@ -91,7 +92,8 @@ OTHER_SIZES = {
     "encoding_power_one_participant": (encoding.encoding_power, {"n_items": 180, "n_participants": 1}),
 }
 NULLS += raters.NULLS
-POWERS += raters.POWERS
+POWERS += raters.POWERS + missing_pairs.POWERS
+OTHER_SIZES |= missing_pairs.SIZED
 
 
 def rejection_rates(

@@ -6,6 +6,7 @@ The dimensions are `layer`, `participant`, `item`, `trial`, `feature`, `channel`
 import hashlib
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ import xarray as xr
 from alignbase.errors import InputError, listing
 from alignbase.hashing import canonical_json
 from alignbase.labelled.items import canonical_order, item_key, positions
-from alignbase.labelled.raters import Raters, Ratings
+from alignbase.labelled.raters import Raters, Ratings, levelled, share_few_pairs
 from alignbase.labelled.wide import allocate, each_row, release, row_blocks, spill_folder, take_rows
 
 Stack = Literal["layer", "participant"]
@@ -188,11 +189,29 @@ class RDMs:
         return RDMs([self.items[row] for row in rows], self.names, values, self.axis, ratings)
 
     @property
+    def pooled(self) -> "RDMs":
+        """Return what a target is scored by: itself or, if its participants share few pairs, their means."""
+        return self._means or self
+
+    @cached_property
+    def _means(self) -> "RDMs | None":
+        if (
+            not share_few_pairs(~np.isnan(row) for row in each_row(self.values))
+            or np.isinf(self.values).any()
+        ):
+            return None
+        means, ratings = levelled(self.values, self.names, len(self.items))
+        return RDMs(self.items, ["mean"], means[None], self.axis, ratings)
+
+    @property
     def raters(self) -> Raters | None:
-        return self.ratings.raters if self.ratings else None
+        ratings = self.pooled.ratings
+        return ratings and ratings.raters
 
     def sparse_degrees(self) -> np.ndarray | None:
         """Count the pairs of each item that every RDM has, if they `are_sparse` or have `ratings`."""
+        if self._means:
+            return self._means.sparse_degrees()
         is_rated = np.ones(self.values.shape[1], dtype=bool)
         for row in each_row(self.values):
             is_rated &= ~np.isnan(row)
@@ -239,7 +258,6 @@ class RDMMovies:
     """
 
     axis, dims = "participant", ("participant", "time", "pair")
-    raters = None
 
     def __init__(
         self, items: Sequence[str], names: Sequence[str], times: np.ndarray, values: np.ndarray
@@ -255,15 +273,33 @@ class RDMMovies:
     def with_values(self, values: np.ndarray, names: Sequence[str] | None = None) -> "RDMMovies":
         return RDMMovies(self.items, names or self.names, self.times, values)
 
+    @cached_property
+    def own_pairs(self) -> np.ndarray:
+        """Mark the pairs that all of a participant's RDMs have, save empty ones. (n_names, n_pairs)."""
+        is_missing = np.isnan(self.values)
+        return ~(is_missing & ~is_missing.all(axis=2, keepdims=True)).any(axis=1)
+
+    @cached_property
+    def _outline(self) -> RDMs:
+        return RDMs(self.items, self.names, np.where(self.own_pairs, 0, np.nan)).pooled
+
     @property
     def known_pairs(self) -> np.ndarray:
-        """Mark the pairs that every RDM has, save RDMs that have none. Shape (n_pairs,)."""
-        is_missing = np.isnan(self.values)
-        return ~(is_missing & ~is_missing.all(axis=2, keepdims=True)).any(axis=(0, 1))
+        """Mark the pairs that are scored, shape (n_pairs,)."""
+        return ~np.isnan(self._outline.values).any(axis=0)
+
+    @property
+    def raters(self) -> Raters | None:
+        return self._outline.raters
+
+    def pooled_at(self, position: int) -> RDMs:
+        """Return `RDMs.pooled` at the time point in this position, on the same pairs as at any other."""
+        people = self.at(position)
+        return people.with_values(np.where(self.own_pairs, people.values, np.nan)).pooled
 
     def sparse_degrees(self) -> np.ndarray | None:
         """As for `RDMs`."""
-        return RDMs(self.items, [""], np.where(self.known_pairs, 0, np.nan)[None]).sparse_degrees()
+        return self._outline.sparse_degrees()
 
     def at(self, position: int) -> RDMs:
         """Return the participants' RDMs at the time point in this position."""

@@ -151,7 +151,7 @@ def test_averaged_raters_are_resampled_as_participants(said):
 
 def test_a_model_that_lacks_pairs_is_not_taken_for_a_sparse_target(said):
     assert "36 for P" in said["listed"] and "91 for good" in said["listed"]
-    assert "under half" not in said["listed"]
+    assert "For the model P, with under half" in said["listed"]
 
 
 def test_time_courses_alone_get_their_controls_fits_and_gaps(lab, said):

@@ -117,7 +117,7 @@ def _groups(pairings: Pairings) -> Iterator[Case]:
                 yield Case({**target.labels, "measure": measure.name}, arguments)
 
 
-@analysis("ceiling", version=5, title="Noise ceilings", tables=["ceilings"], cases=_groups)
+@analysis("ceiling", version=6, title="Noise ceilings", tables=["ceilings"], cases=_groups)
 def ceiling(bound: Callable[..., pl.DataFrame], target: Any, design: Design) -> Outputs:
     return {"ceilings": bound(target, design)}
 

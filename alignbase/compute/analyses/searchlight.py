@@ -87,7 +87,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "searchlight",
-    version=1,
+    version=2,
     title="Searchlight",
     tables=["map_peaks"],
     cases=_cases,

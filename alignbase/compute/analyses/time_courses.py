@@ -75,7 +75,7 @@ def _groups(pairings: Pairings) -> Iterator[Case]:
             yield Case(target.labels, {"target": target.source.request("movies"), "design": design})
 
 
-@analysis("time-ceiling", version=1, title="Noise ceilings", tables=["time_ceilings"], cases=_groups)
+@analysis("time-ceiling", version=2, title="Noise ceilings", tables=["time_ceilings"], cases=_groups)
 def time_ceiling(target: RDMMovies, design: Design) -> Outputs:
     return {"time_ceilings": stats.ceilings_over_time(target, design)}
 

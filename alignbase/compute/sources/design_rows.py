@@ -6,6 +6,7 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.designs import ChosenDesign
 from alignbase.compute.sources.source import Source
 from alignbase.errors import listing
+from alignbase.labelled.raters import SHARE_FEW_PAIRS
 
 _PLURALS = {"item": "items", "group": "groups", "stretch": "stretches"}
 
@@ -15,6 +16,8 @@ def record_designs(context: RunContext, designs: Sequence[tuple[Source, ChosenDe
     targets: dict[str, list[str]] = {}
     for source, chosen in designs:
         row = _row(chosen)
+        if chosen.design.raters and len(source.stored.names) > 1:
+            row["summary"] = f"{row['summary']} {SHARE_FEW_PAIRS}"
         context.rows.add("designs", **source.labels, job_key=source.stored.parts[0].made_by, **row)
         targets.setdefault(str(row["summary"]), []).append(str(source))
     for summary, names in targets.items():

@@ -83,7 +83,8 @@ class Designer:
     @property
     def looks_for_copies(self) -> bool:
         """A list of pairs or of triplets was chosen by someone, and its near-twins are there on purpose."""
-        return self._observed is None or self._observed.sparse_degrees() is None
+        observed = self._observed
+        return observed is None or observed.sparse_degrees() is None or observed.shares_few_pairs
 
     def finish(self, target: Source, models: Sequence[Source]) -> ChosenDesign:
         """Make the design, given the target's arrays and those of its models, all cut to the items."""
@@ -204,6 +205,11 @@ class _StoredObservations:
 
     def sparse_degrees(self) -> np.ndarray | None:
         return self._loaded and self._loaded.sparse_degrees()
+
+    @property
+    def shares_few_pairs(self) -> bool:
+        """Whether its participants have RDMs of their own, which are averaged pair by pair."""
+        return bool(self.raters) and len(self.names) > 1
 
     def has_most_pairs_within(self, groups: Sequence[str]) -> bool:
         """Whether it has few of all pairs, and most of those lie within these groups."""

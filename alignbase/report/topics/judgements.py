@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from alignbase.labelled.raters import SHARE_FEW_PAIRS
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import p_statement, series
 from alignbase.report.prose import (
@@ -91,6 +92,7 @@ def _ceiling(row: Record) -> str:
 
 def methods(run: Run) -> Iterator[str]:
     yield from _lists(run)
+    yield from _uneven(run)
     yield from _sparse(run)
     yield from _triplets(run)
     yield from _raters(run)
@@ -144,22 +146,38 @@ def _triplets(run: Run) -> Iterator[str]:
         )
 
 
+def _uneven(run: Run) -> Iterator[str]:
+    uneven = (row for row in run.read("study_designs") if SHARE_FEW_PAIRS in row["summary"])
+    if names := every(map(target_name, uneven)):
+        yield (
+            f"The participants of {names} had under half of their pairs in common. So each pair was averaged "
+            "over those who had it, after each participant's least-squares offset was taken off, and single "
+            "participants were scored on their own pairs."
+        )
+
+
 def _sparse(run: Run) -> Iterator[str]:
     rated = run.sql(
         f"SELECT condition, target, min(n_pairs) AS n FROM rdm_hashes WHERE run_id = {run.id} GROUP BY ALL"
     )
     n_rated = {(row["condition"], row["target"]): row["n"] for row in rated}
-    # Only a model of ready-made RDMs can be the side that lacks the pairs.
-    sparse = [
+    rows = run.read("best_layer", "4 * n_pairs < n_items * (n_items - 1)")
+    on_lists = [
         row
-        for row in run.read("best_layer", "4 * n_pairs < n_items * (n_items - 1)")
-        if not run.settings["models"][row["model"]]["rdms"]
-        or 4 * n_rated[row["condition"], row["target"]] < row["n_items"] * (row["n_items"] - 1)
+        for row in rows
+        if 4 * n_rated[row["condition"], row["target"]] < row["n_items"] * (row["n_items"] - 1)
     ]
-    if names := every(target_name(x) for x in sparse if x["resampled_over"] in ("items", "both")):
+    # Only a model of ready-made RDMs can be the side that lacks the pairs.
+    ready_made = [row for row in rows if run.settings["models"][row["model"]]["rdms"]]
+    names = [
+        target_name(row) if row in on_lists else f"the model {row['model']}"
+        for row in (*on_lists, *ready_made)
+        if row["resampled_over"] in ("items", "both")
+    ]
+    if names:
         yield (
-            f"For {names}, with under half of the items' pairs, the bootstrap's variance was corrected for "
-            "counting single pairs' noise three times [@aronow2015]."
+            f"For {every(names)}, with under half of the items' pairs, the bootstrap's variance was "
+            "corrected for counting single pairs' noise three times [@aronow2015]."
         )
-    if any(row["p"] is not None and run.settings["models"][row["model"]]["rdms"] for row in sparse):
+    if any(row["p"] is not None and row in on_lists for row in ready_made):
         yield "Where a model lacks pairs too, its p comes from the bootstrap."

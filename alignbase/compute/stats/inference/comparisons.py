@@ -1,12 +1,14 @@
 """Models against models, by their best scores on one target."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from alignbase.compute.stats.inference.differences import difference_tests
 from alignbase.compute.stats.inference.layer_scores import LayerScores
+from alignbase.compute.stats.inference.scheme import BootstrapScheme
 from alignbase.compute.stats.numerics.frames import to_frame
 from alignbase.compute.stats.rsa.paper import paper_difference_p
 from alignbase.errors import InputError
@@ -51,7 +53,7 @@ def compare_all(sides: Sequence[Family]) -> pl.DataFrame:
     if len(places) < 2:
         return every_pair.with_columns(difference=pl.lit(None, pl.Float64))
     scored = [sides[place] for place in places.tolist()]
-    design, *other_designs = {model.design for side in scored for model in side}
+    design, *other_designs = {replace(model.design, sparse_dof=0) for side in scored for model in side}
     if other_designs:
         raise InputError(
             "Models can be compared only if they were scored on the same items, in the same draws"
@@ -64,9 +66,22 @@ def compare_all(sides: Sequence[Family]) -> pl.DataFrame:
     if not np.isnan(n_pairs).all():
         columns["p_paper"] = paper_difference_p(best[a], best[b], np.minimum(n_pairs[a], n_pairs[b]))
     if design.n_draws:
-        estimates = [[model.estimates(model.scored) for model in side] for side in scored]
-        columns |= difference_tests(estimates, design.unit_counts)
+        columns |= _tests(scored, design.unit_counts)
     return every_pair.join(to_frame(**columns), ["first", "second"], "left", maintain_order="left")
+
+
+def _tests(sides: Sequence[Family], unit_counts: np.ndarray) -> dict[str, np.ndarray]:
+    """Test each pair of sides under their joint scheme, which is the sparser one's."""
+    own = [BootstrapScheme.joint([model.design.scheme for model in side]) for side in sides]
+    dofs = np.array([scheme.sparse_dof or np.inf for scheme in own])
+    of_pairs = dofs[np.array(np.triu_indices(len(sides), 1))].min(axis=0)
+    columns: dict[str, np.ndarray] = {}
+    for dof in np.unique(of_pairs):
+        scheme = own[np.flatnonzero(dofs == dof)[0]]
+        estimates = [[model.estimates(model.scored, scheme) for model in side] for side in sides]
+        for name, values in difference_tests(estimates, unit_counts).items():
+            columns[name] = np.where(of_pairs == dof, values, columns.get(name, np.nan))
+    return columns
 
 
 def _pairs_for_paper_test(side: Family) -> float:

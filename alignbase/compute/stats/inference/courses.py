@@ -10,6 +10,7 @@ from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.estimates import ALPHA, Estimates
 from alignbase.compute.stats.inference.max_statistic import max_t, simultaneous_test
 from alignbase.compute.stats.inference.resampling import Over
+from alignbase.compute.stats.inference.scheme import BootstrapScheme
 from alignbase.compute.stats.inference.selection_bias import Debiased
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 
@@ -91,7 +92,7 @@ class Course:
         return best_rows.with_columns(design=pl.repeat(self.design.to_json(), len(rows)))
 
 
-def _debiased(best: pl.DataFrame, kind: Over) -> Debiased:
+def _debiased(best: pl.DataFrame, kind: Over, joint: BootstrapScheme) -> Debiased:
     """Read one kind of bootstrap from a frame "best", with a value for each time."""
     scheme = replace(Design.from_json(best["design"][0]).scheme, over=kind)
     rows = best.filter(kind=kind)
@@ -99,7 +100,7 @@ def _debiased(best: pl.DataFrame, kind: Over) -> Debiased:
     def estimates(column: str) -> Estimates:
         flat = np.array([errors.to_numpy() for errors in rows[column]], dtype=np.float64)
         errors = flat.reshape(len(rows), len(scheme.drawn), scheme.n_draws).swapaxes(0, 1)
-        return Estimates(rows["debiased"].to_numpy(), errors, scheme)
+        return Estimates(rows["debiased"].to_numpy(), errors, scheme).under(replace(joint, over=kind))
 
     return Debiased(estimates("picked_once"), estimates("picked_anew"))
 
@@ -121,13 +122,13 @@ def compare_courses(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
     second = b.filter(pl.col("time").is_in(a["time"].implode()))
     if first.is_empty():
         return first.select("time")
-    scheme = Design.from_json(first["design"][0]).scheme
+    scheme = BootstrapScheme.joint([Design.from_json(best["design"][0]).scheme for best in (first, second)])
     columns: dict[str, object] = {
         "time": first.filter(kind=scheme.over)["time"],
         "difference": first.filter(kind=scheme.over)["score"] - second.filter(kind=scheme.over)["score"],
     }
     for kind in scheme.kinds:
-        differences = (_debiased(first, kind) - _debiased(second, kind)).cautious()
+        differences = (_debiased(first, kind, scheme) - _debiased(second, kind, scheme)).cautious()
         test = simultaneous_test(differences, max_t(differences))
         if kind != "both":
             columns[f"p_{kind}"] = test.p

@@ -139,6 +139,14 @@ class Design:
         """Return the design for scores of the items' vectors, which lack no pair even if the RDMs do."""
         return replace(self, sparse_dof=0, rater_dof=0)
 
+    def on_sparse_pairs(self, degrees: np.ndarray) -> "Design":
+        """Return the design where a model or control leaves each item this few pairs. No draw changes."""
+        if self.dependence.compares_within:
+            return self
+        units = self.dependence.units
+        dof = effective_dof(degrees if units is None else np.bincount(units, degrees))
+        return replace(self, sparse_dof=min(self.sparse_dof or dof, dof))
+
     def for_held_out(self) -> "Design":
         """Return the design for held-out scores, whose units are the groups of items that the folds test."""
         assert self.folds is not None
@@ -376,7 +384,7 @@ def _confined(orders: np.ndarray, among: np.ndarray | None) -> np.ndarray:
     if among is None or among.all():
         return orders
     confined = np.tile(np.arange(len(among), dtype=orders.dtype), (len(orders), 1))
-    confined[:, among] = orders[among[orders]].reshape(len(orders), -1)
+    confined[:, among] = orders[among[orders]].reshape(len(orders), among.sum())
     return confined
 
 

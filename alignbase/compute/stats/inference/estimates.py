@@ -114,6 +114,12 @@ class Estimates:
         kept = [self.scheme.drawn.index(name) for name in scheme.drawn]
         return Estimates(self.values, self.errors[kept], scheme)
 
+    def under(self, scheme: BootstrapScheme) -> "Estimates":
+        """Take the errors to a scheme that may also draw pairs, in which they are then 0."""
+        own = dict(zip(self.scheme.drawn, self.errors, strict=True))
+        errors = [own.get(name, np.zeros_like(self.main_errors)) for name in scheme.drawn]
+        return Estimates(self.values, np.array(errors), scheme)
+
     def summarised(self, statistic: Callable[[np.ndarray], np.ndarray]) -> "Estimates":
         """Estimate one statistic of all the values. The function reduces the last axis of its argument."""
         drawn = statistic(self.values + self.errors.transpose(0, 2, 1))

@@ -60,13 +60,17 @@ class RaterSums:
         self._is_crowd = design.participants.pool_size > BUCKETS
         self._cells = []
         if design.scheme.draws_cells:
-            places = design.items.places[members]
-            lower, higher = _codes(stream, (2, design.items.pool_size))
-            self._cells.append(_Cells(lower[places], raters, self._rater_codes))
+            units = design.dependence.units
+            unit_codes = _codes(stream, design.independent.pool_size)[design.independent.places]
+            self._cells.append(
+                _Cells(members if units is None else units[members], unit_codes, raters, self._rater_codes)
+            )
             if len(members) == 2:
                 # As a third member, the pair makes a rating count three times, like a choice.
-                pairs = lower[places.min(axis=0)] ^ higher[places.max(axis=0)]
-                self._cells.append(_Cells(pairs[None], raters, self._rater_codes))
+                lower, higher = _codes(stream, (2, design.items.pool_size))
+                places = design.items.places[members]
+                codes, pairs = np.unique(lower[places.min(0)] ^ higher[places.max(0)], return_inverse=True)
+                self._cells.append(_Cells(pairs[None], codes, raters, self._rater_codes))
 
     def summed(self, influence: np.ndarray, in_cells: np.ndarray | None = None) -> RaterInfluence:
         """Sum values of shape (n_judgements,), whose own sum is 0. The cells take `in_cells`, if given."""
@@ -97,11 +101,12 @@ class RaterSums:
 
 
 class _Cells:
-    """Each rater's judgements of each item. `items` has random codes, shape (n_members, n_judgements)."""
+    """Each rater's judgements of each item. `items`, (n_members, n_judgements), have random `codes`."""
 
-    def __init__(self, items: np.ndarray, raters: np.ndarray, rater_codes: np.ndarray) -> None:
-        codes, numbers = np.unique(items, return_inverse=True)
-        keys = numbers.reshape(items.shape) * len(rater_codes) + raters
+    def __init__(
+        self, items: np.ndarray, codes: np.ndarray, raters: np.ndarray, rater_codes: np.ndarray
+    ) -> None:
+        keys = items * len(rater_codes) + raters
         cells, cell_of, self._sizes = np.unique(keys, return_inverse=True, return_counts=True)
         self._cell_of = cell_of.reshape(items.shape)
         self._items, rater = np.divmod(cells, len(rater_codes))

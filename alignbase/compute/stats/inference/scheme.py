@@ -122,6 +122,8 @@ class BootstrapScheme:
         of_items = item_factor * over["items"]
         if self.over == "items":
             return of_items
+        if self.rater_dof:  # their interaction with the items is not drawn
+            return of_items + of_participants
         # Resampling both at once counts their interaction three times.
         interaction = over["both"] - over["items"] - over["participants"]
         corrected = of_items + of_participants - item_factor * participant_factor * interaction

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from alignbase.compute.stats.inference.design import Design
-from alignbase.compute.stats.inference.max_statistic import SAME_SCORE
+from alignbase.compute.stats.maps.missing_pairs import DrawnItems, PermutedModel
 from alignbase.compute.stats.numerics.stacks import consecutive
 from alignbase.compute.stats.rsa.controls import predictors
 from alignbase.compute.stats.rsa.pairs import PairIndex
@@ -15,6 +15,8 @@ from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.distances import degenerate_reason
 
 _PERMUTED_BYTES = 16 * 2**20
+# An order that brings a layer's missing pairs among the scored ones varies too little, by up to their share.
+_NEARLY_ALL = 0.95
 
 
 class RankedLayers:
@@ -33,6 +35,8 @@ class RankedLayers:
 
     def __init__(self, layers: np.ndarray, controls: np.ndarray, known: np.ndarray, design: Design) -> None:
         self.known = known
+        self._given = layers, controls
+        self._untested = design.with_resampling(permutations=0)
         self.pair_index = PairIndex.condensed(design.items.size).under(design).select(known)
         self.orders = design.permutations(self.pair_index.has_item)
         control_ranks = np.nan_to_num(unit_ranks(controls[:, known]))
@@ -46,6 +50,27 @@ class RankedLayers:
         if self.has_controls:
             self._tested_layers = self.layers.copy()
             remove_bin_means(self._tested_layers, controls[:, known])
+        self._null = None
+        if self.is_tested and not self.pair_index.is_complete:
+            self._null = self._null_with_missing_pairs(design)
+
+    def _null_with_missing_pairs(self, design: Design) -> PermutedModel | DrawnItems:
+        every_pair = PairIndex.condensed(design.items.size).under(design)
+        has_item = self.pair_index.has_item
+        reached = has_item[every_pair.first] & has_item[every_pair.second] & every_pair.is_compared
+        layers, controls = self._given
+        is_scored = ~np.isnan(self.layers[:, 0])
+        in_model = reached & ~np.isnan(layers[is_scored]).any(axis=0) & ~np.isnan(controls).any(axis=0)
+        if in_model.sum() < _NEARLY_ALL * reached.sum():
+            return DrawnItems(self._tested_layers, self.pair_index, design)
+        whole = RankedLayers(layers, controls, in_model, self._untested)
+        return PermutedModel(
+            whole._tested_layers, whole.pair_index, self.pair_index, self.orders, self.has_controls
+        )
+
+    def on(self, own: np.ndarray) -> "RankedLayers":
+        """Rank the layers on the pairs that one participant has, shape (n_pairs,), for scores alone."""
+        return self if own[self.known].all() else RankedLayers(*self._given, self.known & own, self._untested)
 
     @property
     def is_tested(self) -> bool:
@@ -82,6 +107,8 @@ class RankedLayers:
         permuting breaks up. So a partial score is divided by the ratio of its standard error under
         resampled items to that under permuted ones, where that is above 1.
         """
+        if self._null:
+            return self._null.statistics(units, scores)
         statistics = np.minimum(scores, without_curves)
         if not (self.has_controls and self.is_tested):
             return statistics
@@ -119,15 +146,15 @@ class RankedLayers:
         step = max(_PERMUTED_BYTES // layers.nbytes, 1)
         for start in range(0, len(self.orders), step):
             block = slice(start, start + step)
-            permuted = padded.take(
-                self.pair_index.permute(pair_numbers, self.orders[block]).astype(np.intp), axis=1
-            )
-            if not self.pair_index.is_complete:
-                # An order that shares fewer pairs must not score lower for it.
-                lengths = np.maximum(np.linalg.norm(permuted, axis=2, keepdims=True), SAME_SCORE)
-                permuted *= np.linalg.norm(layers, axis=1)[:, None, None] / lengths
+            if self._null:
+                permuted = self._null.layers(block)
+            else:
+                moved = self.pair_index.permute(pair_numbers, self.orders[block])
+                permuted = padded.take(moved.astype(np.intp), axis=1)
             scores = permuted.reshape(-1, n_pairs) @ targets
             maxima[block] = scores.max(axis=1).reshape(len(layers), -1).T
+        if self._null:
+            maxima[0] = np.inf  # the true order, or the first draw in its place, reaches every statistic
         return np.where(np.isnan(self.layers[:, 0]), -np.inf, maxima)
 
 

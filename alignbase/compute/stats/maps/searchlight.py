@@ -19,6 +19,7 @@ from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import Dissimilarity, TrialDistances
 from alignbase.labelled.dependence import Dependence
+from alignbase.labelled.raters import share_few_pairs
 from alignbase.labelled.spaces import Neighbours, Space
 
 MAX_PEAKS = 10
@@ -122,8 +123,9 @@ def searchlight_maps(
     centres = reduce(np.intersect1d, (person.channels for person in people))
     if not len(centres):
         raise InputError("The participants' masks share no voxel, so there is no group map.")
-    known = ~np.any([person.distances.missing for person in people], axis=0)
-    known &= design.dependence.is_compared(*np.triu_indices(len(target.items), 1))
+    is_compared = design.dependence.is_compared(*np.triu_indices(len(target.items), 1))
+    own_pairs = np.array([is_compared & ~person.distances.missing for person in people])
+    known = own_pairs.any(axis=0) if share_few_pairs(own_pairs) else own_pairs.all(axis=0)
     block_size = max(min(BLOCK_BYTES // (8 * len(known)), len(centres) // 8), 64)
     blocks = np.split(centres, range(block_size, len(centres), block_size))
     frames = {}
@@ -132,8 +134,9 @@ def searchlight_maps(
         without_curves = []
         statistics = []
         maxima = np.full((len(ranked.orders), len(ranked.layers)), -np.inf)
+        on_own_pairs = list(zip(people, map(ranked.on, own_pairs), strict=True))
         with mapping(THREADS) as in_parallel:
-            for part in in_parallel(partial(_score_block, ranked, people, design.dependence), blocks):
+            for part in in_parallel(partial(_score_block, ranked, on_own_pairs, design.dependence), blocks):
                 scores.append(part.scores)
                 without_curves.append(part.without_curves)
                 statistics.append(part.statistics)
@@ -151,25 +154,32 @@ def searchlight_maps(
 
 
 def _score_block(
-    ranked: RankedLayers, people: Sequence[Spheres], dependence: Dependence, centres: np.ndarray
+    ranked: RankedLayers,
+    people: Sequence[tuple[Spheres, RankedLayers]],
+    dependence: Dependence,
+    centres: np.ndarray,
 ) -> _SphereScores:
     shape = (len(people), len(centres), len(ranked.layers))
     scores = np.empty(shape, np.float32)
     without_curves = np.empty(shape, np.float32) if ranked.has_controls else scores
     # A mean of correlations is the product with the mean of the unit vectors, so orders are tried only once.
     mean_units = np.zeros((len(centres), ranked.layers.shape[1]), np.float32)
-    for number, person in enumerate(people):
+    for number, (person, own) in enumerate(people):
         start = 0
+        pairs = slice(None) if own is ranked else own.known[ranked.known]
+        # On a share of the pairs, the layers' unit vectors have that share of their sum of squares.
+        weight = np.sqrt(ranked.known.sum() / max(own.known.sum(), 1)) if own is not ranked else 1
         for rdms in person.rdms(centres):
-            units = ranked.units(dependence.adjusted(rdms))
+            units = own.units(dependence.adjusted(rdms))
             spheres = slice(start, start + len(units))
             start = spheres.stop
-            scores[number, spheres], without_curves[number, spheres] = ranked.scores(units)
+            scores[number, spheres], without_curves[number, spheres] = own.scores(units)
             if ranked.is_tested:
-                mean_units[spheres] += units / len(people)
-    statistics = ranked.test_statistics(
-        mean_units, scores.mean(axis=0, dtype=np.float64), without_curves.mean(axis=0, dtype=np.float64)
-    )
+                mean_units[spheres, pairs] += units / (len(people) / weight)
+    means = scores.mean(axis=0, dtype=np.float64), without_curves.mean(axis=0, dtype=np.float64)
+    if any(own is not ranked for _, own in people):
+        means = ranked.scores(mean_units)  # ranked as under the permutations, and not on anyone's own pairs
+    statistics = ranked.test_statistics(mean_units, *means)
     return _SphereScores(scores, without_curves, statistics, ranked.permuted_maxima(mean_units))
 
 

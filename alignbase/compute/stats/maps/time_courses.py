@@ -9,12 +9,12 @@ from alignbase.compute.stats.inference.courses import Course
 from alignbase.compute.stats.inference.design import Design, with_fewer_permutations
 from alignbase.compute.stats.inference.estimates import Estimates
 from alignbase.compute.stats.inference.max_statistic import corrected_p, sign_flip_p
-from alignbase.compute.stats.maps.ranked_layers import rank_models
+from alignbase.compute.stats.maps.ranked_layers import RankedLayers, rank_models
 from alignbase.compute.stats.numerics.frames import Frames
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.compute.stats.rsa.bootstrap import GroupScorer
 from alignbase.compute.stats.rsa.ceiling import noise_ceiling
-from alignbase.compute.stats.rsa.pairs import PairIndex
+from alignbase.compute.stats.rsa.pairs import design_on
 from alignbase.compute.stats.rsa.similarity import SPEARMAN
 from alignbase.labelled.arrays import RDMMovies, RDMs
 
@@ -46,24 +46,35 @@ def score_over_time(
         flipping the signs of the participants' scores. Both are corrected over times and layers.
     """
     design = with_fewer_permutations(design)
+    times = range(len(target.times))
+    if target.raters:
+        means = np.array([target.pooled_at(time).values.mean(axis=0) for time in times])
+    else:
+        means = target.values.mean(axis=0)
     frames = {}
     for ranked, rows_by_model in rank_models(models, controls, target.known_pairs, design):
-        pooled = ranked.units(target.values.mean(axis=0))
+        own_design = design_on(design, target.known_pairs, ranked.known)
+        pooled = ranked.units(means)
         scores, without_curves = ranked.scores(pooled)
         statistics = ranked.test_statistics(pooled, scores, without_curves)
         maxima = ranked.permuted_maxima(pooled)
-        by_participant = [ranked.scores(ranked.units(movie)) for movie in target.values]
+        by_participant = [
+            own.scores(own.units(movie))
+            for own, movie in zip(map(ranked.on, target.own_pairs), target.values, strict=True)
+        ]
         single, single_without_curves = np.stack(by_participant, axis=1)
 
         layers = np.vstack([models[number].values for number in rows_by_model])[:, ranked.known]
         estimates = []
         for time, at_time in enumerate(scores):
             if design.n_draws and not controls:
-                people = target.values[:, time, ranked.known]
-                estimates.append(_bootstrap(at_time, layers, people, ranked.pair_index, design))
+                people = target.pooled_at(time) if target.raters else target.at(time)
+                estimates.append(_bootstrap(at_time, layers, people, ranked, own_design))
             advance(len(rows_by_model) / len(models) / len(scores))
         for number, rows in rows_by_model.items():
-            course = Course(design, target.times, scores[:, rows], [at_time[rows] for at_time in estimates])
+            course = Course(
+                own_design, target.times, scores[:, rows], [at_time[rows] for at_time in estimates]
+            )
             frames[number] = course.frames(
                 len(target.items),
                 p=corrected_p(statistics[:, rows], maxima[:, rows].max(axis=1)),
@@ -74,15 +85,14 @@ def score_over_time(
 
 
 def _bootstrap(
-    scores: np.ndarray, layers: np.ndarray, people: np.ndarray, pair_index: PairIndex, design: Design
+    scores: np.ndarray, layers: np.ndarray, people: RDMs, ranked: RankedLayers, design: Design
 ) -> Estimates:
     """Give the layers' scores at one time their errors."""
     has_score = ~np.isnan(scores)
     draws = {name: np.zeros((design.n_draws, len(scores))) for name in design.scheme.drawn}
     if has_score.any():
-        scorer = GroupScorer(
-            SPEARMAN, pair_index, np.ascontiguousarray(layers[has_score]), np.ascontiguousarray(people)
-        )
+        arrays = np.ascontiguousarray(layers[has_score]), people.values.compress(ranked.known, axis=1)
+        scorer = GroupScorer(SPEARMAN, ranked.pair_index, *arrays, ratings=people.ratings)
         for name, drawn in scorer.bootstrap(design, with_mean=False).group.items():
             draws[name][:, has_score] = drawn
     return Estimates.of(scores, draws, design.scheme)

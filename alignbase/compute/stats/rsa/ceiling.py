@@ -12,6 +12,7 @@ from alignbase.compute.stats.rsa.pairs import PairIndex
 from alignbase.compute.stats.rsa.similarity import PEARSON, RHO_A, SPEARMAN, Similarity
 from alignbase.compute.stats.rsa.sparse import positive_mean_p
 from alignbase.compute.stats.rsa.standardising import similarities, standardise
+from alignbase.compute.stats.rsa.unscorable import shared_reason
 from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.distances import degenerate_reason
 
@@ -46,7 +47,9 @@ def noise_ceiling(similarity: Similarity, target: RDMs, design: Design) -> pl.Da
     if design.n_permutations:
         count = min(max(design.n_permutations, MIN_PERMUTATIONS), MAX_PERMUTATIONS)
         design = design.with_resampling(permutations=count)
-    if is_large(similarity, target, design):
+    if target.pooled is not target:
+        columns = _ceiling_on_own_pairs(similarity, target, design)
+    elif is_large(similarity, target, design):
         columns = LargeGroup(similarity, target, design).ceiling()
     else:
         columns = _ceiling(similarity, target, design)
@@ -80,6 +83,46 @@ def _ceiling(similarity: Similarity, target: RDMs, design: Design) -> dict[str, 
     if design.n_permutations:
         centred = standardise(SPEARMAN if similarity.ranks else PEARSON, people)
         columns["p"] = _agreement_p(centred, shared, design)
+    return columns
+
+
+def _ceiling_on_own_pairs(similarity: Similarity, target: RDMs, design: Design) -> dict[str, float]:
+    """Set each participant against the pool of those who have their pairs, where all share only few."""
+    people = np.array([rdm for rdm in target.values if degenerate_reason(rdm) is None], dtype=float)
+    if len(people) < 2:
+        return {"n_participants": len(people)}
+    is_known = ~np.isnan(people)
+
+    def scaled(how: Similarity) -> np.ndarray:
+        """Give each participant's pairs a mean square of 1, and those that they lack a 0."""
+        units = np.zeros_like(people)
+        for unit, rdm, own in zip(units, people, is_known, strict=True):
+            unit[own] = standardise(how, rdm[None, own])[0] * np.sqrt(own.sum())
+        return units
+
+    def against(rdm: np.ndarray, total: np.ndarray, n_having: np.ndarray) -> float:
+        shared = ~np.isnan(rdm) & (n_having > 0)
+        pool = total[shared] / n_having[shared]
+        if shared_reason(rdm[shared], pool):
+            return np.nan
+        return similarities(similarity, rdm[None, shared], pool[None])[0, 0]
+
+    units = scaled(SPEARMAN if similarity.ranks else similarity)
+    total = units.sum(axis=0)
+    n_having = is_known.sum(axis=0)
+    lower = np.array(
+        [against(rdm, total - unit, n_having - 1) for rdm, unit in zip(people, units, strict=True)]
+    )
+    if np.isnan(lower).all():
+        return {"n_participants": len(people)}
+    upper = np.mean([against(rdm, total, n_having) for rdm in people])
+    columns = {"n_participants": len(people), "lower": np.nanmean(lower), "upper": upper}
+    if design.n_permutations:
+        centred = scaled(SPEARMAN if similarity.ranks else PEARSON)[:, n_having > 1]
+        in_several = PairIndex.condensed(design.items.size).under(design).select(n_having > 1)
+        columns["p"] = positive_mean_p(
+            np.square(centred.sum(axis=0)) - np.square(centred).sum(axis=0), in_several
+        )
     return columns
 
 

@@ -12,7 +12,7 @@ from alignbase.compute.stats.inference.layer_scores import LayerScores
 from alignbase.compute.stats.inference.scheme import Draws
 from alignbase.compute.stats.numerics.stacks import consecutive
 from alignbase.compute.stats.rsa.bootstrap import GroupScorer
-from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors
+from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors, design_on
 from alignbase.compute.stats.rsa.residuals import (
     NOTHING_LEFT,
     correlations_in_draws,
@@ -39,9 +39,9 @@ def predictors(rdms: RDMs) -> np.ndarray:
     ndarray, shape (n_rdms, n_pairs)
         All NaN if the control has no distances at all.
     """
-    values = np.asarray(rdms.values, dtype=np.float64)
     if rdms.axis == "participant":
-        return values.mean(axis=0, keepdims=True)
+        return np.asarray(rdms.pooled.values, dtype=np.float64).mean(axis=0, keepdims=True)
+    values = np.asarray(rdms.values, dtype=np.float64)
     defined = ~np.isnan(values).all(axis=1)
     return values[defined] if defined.any() else values
 
@@ -70,7 +70,7 @@ def controlled_scores(
         layer also has `p_best`, which is without the luck of picking it.
     """
     require_same_items(target, *models, *controls)
-    people = PairVectors.of(target)
+    people = PairVectors.of(target.pooled)
     held = np.vstack(list(map(predictors, controls)))
     mean = people.values.mean(axis=0)
     known = ~np.isnan(mean) & ~np.isnan(held).any(axis=0)
@@ -92,13 +92,14 @@ def controlled_scores(
             for layer, reason in zip(layers, own_reasons, strict=True)
         ]
         pair_index = PairIndex.condensed(len(target.items)).under(design).select(shared)
+        own_design = design_on(design, ~np.isnan(mean), shared)
         found = _given_controls(
-            layers, reasons, held[:, shared], people.values[:, shared], people.ratings, pair_index, design
+            layers, reasons, held[:, shared], people.values[:, shared], people.ratings, pair_index, own_design
         )
         sizes = (len(vectors[number].names) for number in numbers)
         for number, rows in zip(numbers, consecutive(sizes), strict=True):
             scores = LayerScores(
-                design,
+                own_design,
                 found.partial[rows],
                 {name: drawn[:, rows] for name, drawn in found.draws.items()},
                 len(target.items),

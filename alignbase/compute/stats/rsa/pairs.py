@@ -251,6 +251,26 @@ def group_by_missing_pairs(values: np.ndarray, rows: list[int]) -> Iterator[tupl
         yield members, ~np.isnan(values[members[0]])
 
 
+def design_on(design: Design, in_target: np.ndarray, shared: np.ndarray) -> Design:
+    """Return the design for scores on the `shared` pairs, which is sparse if a model or control makes it so.
+
+    Parameters
+    ----------
+    design : Design
+        The target's.
+    in_target, shared : ndarray of bool, shape (n_pairs,)
+        The pairs that the target has, and those of them that are scored.
+
+    Returns
+    -------
+    Design
+    """
+    if np.array_equal(shared, in_target):
+        return design
+    pair_index = PairIndex.condensed(design.items.size).select(shared)
+    return design.on_sparse_pairs(pair_index.degrees) if pair_index.is_sparse else design
+
+
 def submatrix(values: np.ndarray, rows: list[int], pairs: np.ndarray) -> np.ndarray:
     """Select rows and pairs, without a copy if that is all of them.
 

@@ -13,7 +13,7 @@ from alignbase.compute.stats.inference.scheme import Draws
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.numerics.stacks import consecutive
 from alignbase.compute.stats.rsa.bootstrap import GroupScorer
-from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors, submatrix
+from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors, design_on, submatrix
 from alignbase.compute.stats.rsa.paper import paper_difference_p, paper_residual, paper_score_p
 from alignbase.compute.stats.rsa.residuals import (
     NOTHING_LEFT,
@@ -78,7 +78,7 @@ def partial_scores(ablations: Sequence[Sequence[RDMs]], target: RDMs, design: De
         first control alone.
     """
     require_same_items(target, *(side for sides in ablations for side in sides))
-    people = PairVectors.of(target)
+    people = PairVectors.of(target.pooled)
     fits = [_fit([PairVectors.of(side) for side in sides], people) for sides in ablations]
     # Ablations on the same pairs share the work on the target's side.
     alike: dict[bytes, list[tuple[_Fit, _Ablation]]] = {}
@@ -91,11 +91,12 @@ def partial_scores(ablations: Sequence[Sequence[RDMs]], target: RDMs, design: De
         layers = np.vstack([ablation.layers for _, ablation in group])
         participants = submatrix(people.values, list(range(len(people.names))), shared)
         scorer = GroupScorer(SPEARMAN, pair_index, layers, participants, ratings=people.ratings)
-        draws = scorer.bootstrap(design, with_mean=False).group
+        own_design = design_on(design, ~np.isnan(people.values).any(axis=0), shared)
+        draws = scorer.bootstrap(own_design, with_mean=False).group
         sizes = (len(ablation.layers) for _, ablation in group)
         for (fit, ablation), rows in zip(group, consecutive(sizes), strict=True):
             own_draws = {name: drawn[:, rows] for name, drawn in draws.items()}
-            interval, test = _inference(ablation, own_draws, scorer, design)
+            interval, test = _inference(ablation, own_draws, scorer, own_design)
             fit.row |= interval
             fit.test |= test
     return list(map(_frames, fits))

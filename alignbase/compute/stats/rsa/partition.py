@@ -14,7 +14,7 @@ from alignbase.compute.stats.numerics.frames import to_frame
 from alignbase.compute.stats.numerics.parallel import map_loop_blocks
 from alignbase.compute.stats.rsa.bootstrap import attenuation
 from alignbase.compute.stats.rsa.controls import predictors
-from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors
+from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors, design_on
 from alignbase.compute.stats.rsa.raters import RatedPairs, with_rater_errors
 from alignbase.compute.stats.rsa.similarity import SPEARMAN
 from alignbase.compute.stats.rsa.standardising import standardise
@@ -60,11 +60,12 @@ def partition_variance(
         "part": [_label([names[model] for model in subset]) for subset in subsets],
         "n_models": list(map(len, subsets)),
     }
-    people = PairVectors.of(target)
+    people = PairVectors.of(target.pooled)
     sides = list(map(predictors, models))
     shared = ~np.isnan(np.vstack([people.values, *sides])).any(axis=0)
     pair_index = PairIndex.condensed(len(target.items)).under(design).select(shared)
     participants = people.values[:, shared]
+    design = design_on(design, ~np.isnan(people.values).any(axis=0), shared)
     reason = target_reason(people)
     if pair_index.has_item.sum() < MIN_ITEMS:
         reason = reason or f"cross-validation needs {MIN_ITEMS} items that the target and all models have"

@@ -7,15 +7,22 @@ from functools import cached_property
 import numpy as np
 
 from alignbase.compute.stats.inference.design import Design
-from alignbase.compute.stats.inference.layer_scores import LayerScores
+from alignbase.compute.stats.inference.layer_scores import LayerScores, ParticipantScores
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress, scale_progress
 from alignbase.compute.stats.numerics.stacks import consecutive
 from alignbase.compute.stats.rsa.bootstrap import GroupScorer, row_means
 from alignbase.compute.stats.rsa.large_sample.group import LargeGroup, is_large
-from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors, group_by_missing_pairs, submatrix
+from alignbase.compute.stats.rsa.pairs import (
+    PairIndex,
+    PairVectors,
+    design_on,
+    group_by_missing_pairs,
+    submatrix,
+)
 from alignbase.compute.stats.rsa.permutation import permuted_on_pairs, permuted_scores
 from alignbase.compute.stats.rsa.similarity import SPEARMAN, Similarity
 from alignbase.compute.stats.rsa.stacked_scores import StackedScores
+from alignbase.compute.stats.rsa.standardising import similarities
 from alignbase.compute.stats.rsa.unscorable import shared_reason, target_reason
 from alignbase.labelled.arrays import RDMs, require_same_items
 
@@ -56,6 +63,12 @@ def score_rdms(
         One for each model.
     """
     require_same_items(target, *models)
+    if target.pooled is not target:
+        pooled = score_rdms(similarity, models, target.pooled, design, advance)
+        return [
+            replace(scores, participants=_on_own_pairs(similarity, model, target))
+            for scores, model in zip(pooled, models, strict=True)
+        ]
     found: dict[int, LayerScores] = {}
     if is_large(similarity, target, design):
         group = LargeGroup.of(similarity, target, design)
@@ -66,13 +79,33 @@ def score_rdms(
     if others:
         people = PairVectors.of(target)
         pair_index = PairIndex.condensed(len(target.items)).under(design)
-        scorer = TargetScorer(similarity, pair_index, people, design)
-        vectors = [PairVectors.of(models[place]) for place in others]
-        scored = scorer.score(
-            vectors, target_reason(people), scale_progress(advance, len(others) / len(models))
-        )
-        found |= zip(others, scored, strict=True)
+        in_target = ~np.isnan(people.values).any(axis=0)
+        by_design: dict[Design, list[int]] = {}
+        for place in others:
+            shared = in_target & ~np.isnan(models[place].values).all(axis=0)
+            by_design.setdefault(design_on(design, in_target, shared), []).append(place)
+        for own_design, places in by_design.items():
+            scorer = TargetScorer(similarity, pair_index, people, own_design)
+            vectors = [PairVectors.of(models[place]) for place in places]
+            scored = scorer.score(
+                vectors, target_reason(people), scale_progress(advance, len(places) / len(models))
+            )
+            found |= zip(places, scored, strict=True)
     return [replace(found[place], has_paper_test=similarity == SPEARMAN) for place in range(len(models))]
+
+
+def _on_own_pairs(similarity: Similarity, model: RDMs, target: RDMs) -> ParticipantScores:
+    """Score the layers against each participant, on the pairs that this one has."""
+    scores = np.full((len(target.names), len(model.names)), np.nan)
+    for person, distances in enumerate(target.values):
+        for layer, predicted in enumerate(model.values):
+            shared = ~np.isnan(distances) & ~np.isnan(predicted)
+            if not shared_reason(predicted[shared], distances[shared]):
+                scores[person, layer] = similarities(
+                    similarity, predicted[None, shared], distances[None, shared]
+                )[0, 0]
+    n_scored = np.count_nonzero(~np.isnan(scores), axis=0)
+    return ParticipantScores(scores, np.nansum(scores, axis=0) / np.where(n_scored, n_scored, np.nan))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +154,7 @@ class TargetScorer:
         """
         layers = models[0].values if len(models) == 1 else np.vstack([model.values for model in models])
         reasons = [reason or unusable for model in models for reason in model.reasons]
-        results = StackedScores(self.design, reasons, self.design.n_orders)
+        results = StackedScores(self.design, reasons, self.design.n_orders, len(self.people.names))
         for rows, in_model in group_by_missing_pairs(layers, list(range(len(layers)))):
             self._score_rows(
                 layers, rows, in_model, results, scale_progress(advance, len(rows) / len(layers))

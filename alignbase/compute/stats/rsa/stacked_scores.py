@@ -20,6 +20,7 @@ class StackedScores:
     design: Design
     reasons: list[str | None]
     n_orders: int
+    n_people: int
 
     def __post_init__(self) -> None:
         self.n_pairs = np.zeros(len(self.reasons), dtype=np.int64)
@@ -27,7 +28,7 @@ class StackedScores:
         self.baseline = self._empty()
         self.permuted = self._empty(self.n_orders)
         self.rounding = self._empty()
-        self.by_participant = self._empty(1 if self.design.rater_dof else self.design.participants.size)
+        self.by_participant = self._empty(self.n_people)
         self.participant_mean = self._empty()
         self.halves = self._empty(2 * HELD_OUT_SPLITS)
         self.draws = GroupDraws(self._empty_draws(), self._empty_draws())

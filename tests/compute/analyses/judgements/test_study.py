@@ -178,6 +178,26 @@ def test_a_contrast_pairs_raters_by_name_and_can_resample_them_alone(lab, tmp_pa
     assert 0 < row["p"] == row["p_participants"] <= 1
 
 
+def test_rdms_that_share_few_pairs_are_averaged_pair_by_pair(lab, tmp_path):
+    lab = lab.copy(tmp_path / "lab")
+    rng = np.random.default_rng(0)
+    distances = pdist(lab.load("good.npz")["layers"][1], "cosine")
+    # Each of three people has a third of the pairs, and nobody else has those.
+    owner = rng.integers(3, size=len(distances))
+    people = np.where(owner == np.arange(3)[:, None], distances, np.nan)
+    np.savez(lab.folder / "thirds.npz", items=ITEMS, rdms=people)
+    study, _, _ = STUDY.partition("[[targets]]")
+    lab.write("study.toml", f'{study}[[targets]]\nname = "thirds"\nrdms = "thirds.npz"')
+    assert "each pair is averaged over those who have it" in lab.run().output
+    (row,) = lab.rows("query", "best-layer", "--model", "good", "--study", "people")
+    assert row["n_pairs"] == len(distances) and row["rho"] > 0.98
+    found = lab.sql(
+        "SELECT score FROM participant_scores WHERE target = 'thirds' AND model = 'good' AND layer = 2"
+    )
+    assert found == [(pytest.approx(1),)] * 3
+    assert "The participants of thirds had under half of their pairs in common" in report(lab, "people")
+
+
 @pytest.mark.parametrize(
     ("target", "message"),
     [

@@ -123,7 +123,7 @@ class LargeGroup:
         kept = self.pairs.kept
         reasons = [degenerate_reason(layer[kept]) or unusable for layer in each_row(model.values)]
         rows = [row for row, reason in enumerate(reasons) if reason is None]
-        results = StackedScores(self.design, reasons, self._permuting.n_orders)
+        results = StackedScores(self.design, reasons, self._permuting.n_orders, self.n_people)
         results.n_pairs[:] = [
             0 if np.isnan(layer[: self.n_items]).all() else self.n_pairs for layer in model.values
         ]

@@ -1,7 +1,7 @@
 """Every test on experiments whose items are not independent, with the design chosen as in a run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from alignbase.labelled.grids import Grid
 from alignbase.labelled.items import LARGE_FROM
 from alignbase.labelled.trials import averaged
 from benchmarks.simulation import experiments
-from benchmarks.simulation.experiments import CHANNELS, Experiment, Maker
+from benchmarks.simulation.experiments import CHANNELS, Experiment, Maker, Truth
 from benchmarks.simulation.study import Outcomes, Study
 
 GRID = Grid((4, 4, 2), np.eye(4), 0)
@@ -126,11 +126,11 @@ def _tests_of(name: str, model: stats.LayerScores, rival: stats.LayerScores) -> 
     yield f"{name}, its interval misses 0", "default", float(best["ci_low"] <= 0 <= best["ci_high"])
     row = stats.compare_models([model], [rival]).row(0, named=True)
     yield f"{name}, model against model", "default", row["p"]
-    yield f"{name}, model against model", "items", row["p_items"]
 
 
 def every_test(make: Maker, study: Study) -> Outcomes:
-    run = Analysed(make(study.rng, 0), study.resampling)
+    """Only items are resampled. With so few participants, resampling those too would hide any fault."""
+    run = Analysed(make(study.rng, Truth()), replace(study.resampling, over="items"))
     yield "the run stops", "mean", float(stops := run.stops)
     if stops:
         yield from ((f"{name}, the best layer", "default", 1) for name in ("RSA", "encoding"))
@@ -161,6 +161,17 @@ def every_test(make: Maker, study: Study) -> Outcomes:
     yield "encoding, predicted RDMs", "default", _best(fits[0].rsa.layer_scores(held_out))["p"]
 
 
+def slow_tests(make: Maker, study: Study) -> Outcomes:
+    """Banded ridge, and the test over time for new participants."""
+    run = Analysed(make(study.rng, Truth(participants=8)), replace(study.resampling, over="items"))
+    (course,) = stats.score_over_time(run.models[:1], [], run.movies, run.design.with_resampling(bootstrap=0))
+    yield "time course, any time", "participants", course["time_scores"]["p_participants"].min()
+    layer, control = ([stats.Features(model.values[0])] for model in (run.made.model, run.made.rival))
+    fitting = stats.Fitting(run.design.folds)
+    unique = stats.beyond_controls(layer, [control], run.means, fitting, run.design.for_held_out())
+    yield "encoding, beyond a control", "default", unique["p"][0]
+
+
 def _statistics(made: Experiment, resampling: stats.Resampling) -> dict[str, list[float]]:
     """The best layer's scores with and without the chosen design."""
     untested = stats.Resampling(0, 0, resampling.seed)
@@ -175,13 +186,16 @@ def _statistics(made: Experiment, resampling: stats.Resampling) -> dict[str, lis
 def _critical_values(make: Maker) -> dict[str, np.ndarray]:
     """What each score must exceed in 5% of studies without an effect, which only a simulation can know."""
     seeds = range(10**6, 10**6 + NULL_STUDIES)
-    null = [_statistics(make(np.random.default_rng(seed), 0), stats.Resampling(0, 0, seed)) for seed in seeds]
+    null = [
+        _statistics(make(np.random.default_rng(seed), Truth()), stats.Resampling(0, 0, seed))
+        for seed in seeds
+    ]
     return {name: np.quantile([own[name] for own in null], 0.95, axis=0) for name in null[0]}
 
 
 def power(make: Maker, effect: float, study: Study) -> Outcomes:
     """The default tests beside two that know their true null: on the design's score, and on the plain one."""
-    made = make(study.rng, effect)
+    made = make(study.rng, Truth(effect))
     run = Analysed(made, study.resampling)
     for name, scores in _statistics(made, study.resampling).items():
         if name == "RSA":
@@ -229,6 +243,10 @@ EXPERIMENTS: dict[str, tuple[Maker, float | None]] = {
 }
 Scenario = Callable[[Study], Outcomes]
 NULLS: dict[str, Scenario] = {name: partial(every_test, make) for name, (make, _) in EXPERIMENTS.items()}
+NULLS |= {
+    f"{name}_slow": partial(slow_tests, EXPERIMENTS[name][0])
+    for name in ("nested_runs_strong", "one_order_cosine", "unequal_counts_cosine", "rows_in_order_strong")
+}
 POWERS: dict[str, Scenario] = {
     f"{name}_power": partial(power, make, effect) for name, (make, effect) in EXPERIMENTS.items() if effect
 }

@@ -86,7 +86,7 @@ class StudySpec(Table):
     @property
     def groups(self) -> str | None:
         """The `[items]` column of related items, which either section may name."""
-        return self.inference.groups or (self.fold_settings and self.fold_settings.groups)
+        return self.inference.groups or (self.fold_settings.groups if self.fold_settings else None)
 
     @property
     def target_names(self) -> set[str]:

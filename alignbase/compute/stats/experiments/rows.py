@@ -7,19 +7,20 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import xarray as xr
+from scipy import special
 
 from alignbase.compute.stats.experiments.serial import (
     LAGS,
     band_of_rdm,
     band_of_vectors,
-    excess_z,
-    masked,
     standardised_rows,
 )
-from alignbase.labelled.arrays import RDMMovies, RDMs
+from alignbase.labelled.arrays import RDMMovies, RDMs, pair_places
 from alignbase.labelled.dependence import numbered
 from alignbase.labelled.trials import group_means, run_numbers
 from alignbase.labelled.wide import each_row
+
+_NOISE_LAGS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Rows:
         units = standardised_rows(array.to_numpy())
         means = group_means(units, items, items.max() + 1)
         band = band_of_vectors(means[first_order(items, runs)])
-        return cls(labels, runs, band, _noise_z(units - means[items], items, runs))
+        return cls(labels, runs, band, _noise_z(units, items, runs))
 
     @classmethod
     def of_rdms(cls, rdms: RDMs | RDMMovies) -> "Rows":
@@ -114,14 +115,46 @@ def first_order(items: np.ndarray, runs: np.ndarray) -> np.ndarray:
     return np.array(order)
 
 
-def _noise_z(residuals: np.ndarray, items: np.ndarray, runs: np.ndarray) -> float:
-    """Test whether the residuals of neighbouring trials of one run are more alike than distant ones'."""
-    repeats = len(items) / (items.max() + 1)
-    if repeats < 1.5:
+def _noise_z(units: np.ndarray, items: np.ndarray, runs: np.ndarray) -> float:
+    """Test whether the residuals of two items are more alike if one follows the other in a run.
+
+    Items whose responses are alike also fluctuate alike, wherever they stand. So the products of residuals
+    are regressed on those of the items' means too.
+    """
+    n_items = items.max() + 1
+    if len(items) < 1.5 * n_items:
         return 0
-    in_runs = np.argsort(runs, kind="stable")
-    band = band_of_vectors((residuals - group_means(residuals, runs, runs.max() + 1)[runs])[in_runs])
-    band = masked(masked(band, runs[in_runs], keep_same=True), items[in_runs], keep_same=False)
-    is_short = len(items) / (runs.max() + 1) < 12
-    # An item's residuals add up to 0, so those of its last repeat tell nothing new.
-    return excess_z(band[:, 0], band[:, 1 if is_short else 3 : 8]) * np.sqrt((repeats - 1) / repeats)
+    means = group_means(units, items, n_items)
+    residuals = units - means[items]
+    residuals -= group_means(residuals, runs, runs.max() + 1)[runs]
+    rows = np.argsort(runs, kind="stable")
+    found = []
+    for lag in range(1, min(_NOISE_LAGS + 1, len(rows))):
+        first = rows[:-lag]
+        second = rows[lag:]
+        is_pair = (runs[first] == runs[second]) & (items[first] != items[second])
+        first, second = (ends[is_pair] for ends in (first, second))
+        of_noise = np.einsum("ij,ij->i", residuals[first], residuals[second])
+        of_means = np.einsum("ij,ij->i", means[items[first]], means[items[second]])
+        pairs = pair_places(items[first], items[second], n_items)
+        found.append([pairs, of_noise, of_means, np.full(len(pairs), lag == 1)])
+    pairs, *columns = np.hstack(found)
+    _, pair = np.unique(pairs, return_inverse=True)
+    noise, similarity, is_next = (np.bincount(pair, values) / np.bincount(pair) for values in columns)
+    return _partial_z(noise, is_next, similarity)
+
+
+def _partial_z(outcome: np.ndarray, predictor: np.ndarray, control: np.ndarray) -> float:
+    """Test a predictor's weight in a linear regression, and turn Student's t into a normal z."""
+    dof = len(outcome) - 3
+    if dof < 1:
+        return 0
+    held = np.column_stack([np.ones(len(control)), control])
+    sides = np.column_stack([outcome, predictor])
+    left = sides - held @ np.linalg.lstsq(held, sides, rcond=None)[0]
+    lengths = np.linalg.norm(left, axis=0)
+    if (lengths <= 1e-9).any():
+        return 0
+    r = np.clip(left[:, 0] @ left[:, 1] / lengths.prod(), -0.999999, 0.999999)
+    tail = special.stdtr(dof, -abs(r) * np.sqrt(dof / (1 - r**2)))
+    return float(-np.sign(r) * special.ndtri(max(tail, 1e-300)))

@@ -12,7 +12,7 @@ LAGS = 48
 # Neighbours are set against the rows that are 4 to 8 apart.
 _FAR = slice(3, 8)
 FEWEST_ROWS = 12
-SERIAL_Z = 3.3
+SERIAL_Z = 3.5
 # The chance that a study with shuffled items is asked about their order, if its target's noise is serial.
 MODEL_ALPHA = 0.003
 _MOST_CHANNELS = 2000

@@ -20,7 +20,7 @@ ENCODING = "[encoding]\npenalty = 10"
 
 
 def made_by(maker, *arguments, effect=0.6, seed=0, **options):
-    return maker(np.random.default_rng(seed), effect, *arguments, **options)
+    return maker(np.random.default_rng(seed), experiments.Truth(effect), *arguments, **options)
 
 
 def study(folder, made, target="", top="", inference="", sections=""):

@@ -55,7 +55,8 @@ def choose_design(
     if serial not in (None, True, False):
         raise InputError(f"serial must be True or False, not {serial!r}.")
     items = models[0].items
-    is_sparse = is_within = False
+    is_sparse = False
+    is_within = False
     if isinstance(target, RDMs):
         people = [stats.Rows.of_rdms(target)]
         scored = target.select(items)
@@ -68,7 +69,13 @@ def choose_design(
     evidence = stats.Evidence(items, stats.Experiment.of(people), serial, False, groups, copies, is_within)
     choice = stats.choose(evidence)
     layers = {str(number): _layers(model) for number, model in enumerate(models)}
-    if stats.may_be_in_order(evidence, choice) and stats.serial_model(evidence, choice, layers):
+    problem = stats.order_problem(evidence, choice, layers)
+    if problem and problem.is_drift:
+        raise InputError(
+            "The target and a model both drift so slowly along the rows that no test of their fit is valid. "
+            "Remove the slow drifts from the responses, as with a high-pass filter."
+        )
+    if problem:
         raise InputError(
             "Neighbouring rows are alike in both the target and a model, so tests that take the items as "
             "independent would find a fit where there is none. Pass serial=True if the rows are in the order "

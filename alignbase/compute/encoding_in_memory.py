@@ -1,7 +1,7 @@
 """Encoding models of labelled arrays, with the statistics of a study but no warehouse."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -37,6 +37,7 @@ class EncodingScores:
         A row for each participant, layer and channel, with the columns of the view `channel_scores`.
     predicted_rsa : DataFrame
         As `layers`, with Spearman's `rho` between the RDMs of the predicted and the measured responses.
+        Empty if the folds hold out related items, and there are no `groups`.
     controlled : DataFrame or None
         Each layer's unique R² beyond the `controls`, if there are any.
     """
@@ -135,7 +136,7 @@ def encode(
         curve.select("layer", "layer_name", r="score").join(best, on="layer"),
         fits,
         channels,
-        predicted.rename({"score": "rho"}),
+        predicted.rename({"score": "rho"}).filter(not dealt.hide_groups),
         None if controlled is None else complete("controlled_fits", controlled),
     )
 
@@ -206,4 +207,5 @@ def _prepare(
     dealt = choose_design(layers, target, own_groups, serial).folds(
         items, own_folds, own_groups, own_split, seed
     )
+    dealt = replace(dealt, hide_groups=own_groups is own_folds)
     return [stats.band(model, standardize) for model in layers], people, dealt

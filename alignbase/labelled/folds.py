@@ -68,6 +68,9 @@ class Folds:
         What is held constant: the runs in the fit, and all in the RDMs of its predictions.
     gap : int
         Items in order are not trained on within this many places of a held-out one.
+    hide_groups : bool
+        Whether a fold may hold several groups that nobody has named. Their items are alike under any model,
+        so RDMs within a fold say nothing.
     """
 
     fold: np.ndarray
@@ -75,6 +78,7 @@ class Folds:
     group_names: tuple[str, ...]
     confounds: Confounds = field(default_factory=Confounds)
     gap: int = 0
+    hide_groups: bool = False
 
     def __len__(self) -> int:
         return int(self.fold.max()) + 1

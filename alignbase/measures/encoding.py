@@ -25,4 +25,9 @@ def _declare(name: str, label: str, description: str, **more: Any) -> Measure:
 
 
 HELD_OUT_R = _declare("encoding", "Held-out r", "the held-out r", has_own_table=True)
-PREDICTED_RSA = _declare("encoding-rsa", "ρ of predicted RDMs", "Spearman's ρ of the predicted RDMs")
+PREDICTED_RSA = _declare(
+    "encoding-rsa",
+    "ρ of predicted RDMs",
+    "Spearman's ρ of the predicted RDMs",
+    suits=lambda design: not (design.folds and design.folds.hide_groups),
+)

@@ -79,6 +79,8 @@ class Measure:
     has_large_sample_methods : bool
     slowness : float
         Its resampling's time, over that of Spearman's.
+    suits : callable
+        Whether a target's `Design` allows it. If not, it is left out.
     method : str
         The kind of analysis that Methods files it under.
     remark : str
@@ -107,6 +109,7 @@ class Measure:
     controlled: Controlled | None = None
     has_large_sample_methods: bool = False
     slowness: float = 1
+    suits: "Callable[[Design], bool]" = lambda _: True
     method: str = RSA
     remark: str = ""
     has_own_table: bool = False

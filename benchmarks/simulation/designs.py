@@ -59,7 +59,10 @@ class Analysed:
         found = (find_copies(model.values, len(items)) for model in self.plain_models)
         copies = [(first, item) for own in found for item, first in enumerate(own) if first != item]
         is_crossed = self.method.distance == "crossnobis"
-        return stats.Evidence(items, self.experiment, made.serial, is_crossed, groups, copies)
+        are_folds = groups is made.folds
+        return stats.Evidence(
+            items, self.experiment, made.serial, is_crossed, groups, copies, groups_are_folds=are_folds
+        )
 
     @cached_property
     def choice(self) -> stats.Choice:
@@ -68,8 +71,7 @@ class Analysed:
     @property
     def stops(self) -> bool:
         layers = {str(number): model.values for number, model in enumerate(self.plain_models)}
-        may_be = stats.may_be_in_order(self.evidence, self.choice)
-        return may_be and stats.serial_model(self.evidence, self.choice, layers) is not None
+        return stats.order_problem(self.evidence, self.choice, layers) is not None
 
     @cached_property
     def means(self) -> Embeddings:
@@ -158,7 +160,8 @@ def every_test(make: Maker, study: Study) -> Outcomes:
     fits = [run.fit(vectors) for vectors in (run.made.model, run.made.rival)]
     yield from _tests_of("encoding", *(fit.r.layer_scores(held_out) for fit in fits))
     yield "encoding, any channel", "default", false_discoveries(fits[0].channels[0].p).min()
-    yield "encoding, predicted RDMs", "default", _best(fits[0].rsa.layer_scores(held_out))["p"]
+    if not design.folds.hide_groups:
+        yield "encoding, predicted RDMs", "default", _best(fits[0].rsa.layer_scores(held_out))["p"]
 
 
 def slow_tests(make: Maker, study: Study) -> Outcomes:
@@ -230,6 +233,7 @@ EXPERIMENTS: dict[str, tuple[Maker, float | None]] = {
     "nearly_equal_counts": (partial(experiments.unequal_counts, fewer=5), None),
     "rows_in_order": (partial(experiments.in_order, memory=0.5, noise_memory=0.3), 0.5),
     "rows_in_order_strong": (partial(experiments.in_order, memory=0.9, noise_memory=0.7), 0.8),
+    "rows_drifting": (partial(experiments.in_order, memory=0.98, noise_memory=0.95), None),
     "rows_unasked": (partial(experiments.in_order, memory=0.5, noise_memory=0.3, serial=None), None),
     "rows_unasked_weak": (partial(experiments.in_order, memory=0.3, noise_memory=0.1, serial=None), None),
     "copies": (partial(experiments.copies, count=3, change=0), 0.45),

@@ -73,6 +73,8 @@ def scoring_arguments(
 
     The design is by default the target's, as it applies to the measure.
     """
+    if not measure.suits(target.design):
+        return None
     if measure.fitted_by:
         labels = {**model.labels, **target.labels}
         fits = (fit for fit in pairings.results[measure.fitted_by] if fit.labels == labels)

@@ -108,3 +108,8 @@ def _sentences(chosen: ChosenDesign) -> Iterator[str]:
         gap = f", with a gap of {folds.gap} items" if folds.gap else ""
         intercepts = ", and an intercept for each set of runs" if folds.confounds.run_sets else ""
         yield f"Encoding has {len(folds)} {'folds' if len(folds) > 1 else 'test set'}{gap}{intercepts}."
+        if folds.hide_groups:
+            yield (
+                "They hold out related items, so they are the groups, and predicted RDMs are not scored. "
+                "Naming the categories with `groups` gives more power."
+            )

@@ -77,7 +77,12 @@ class Designer:
         if self._grouped_by:
             groups = facts.labels(items, self._grouped_by)
             is_within = bool(self._observed and self._observed.has_most_pairs_within(groups))
-            self._evidence = replace(self._evidence, groups=groups, compares_within=is_within)
+            self._evidence = replace(
+                self._evidence,
+                groups=groups,
+                compares_within=is_within,
+                groups_are_folds=not context.spec.groups,
+            )
         self._choose(self._evidence)
 
     @property
@@ -90,8 +95,7 @@ class Designer:
         """Make the design, given the target's arrays and those of its models, all cut to the items."""
         evidence = replace(self._evidence, copies=self._copies(models) if self.looks_for_copies else ())
         choice, folds = self._choose(evidence)
-        if stats.may_be_in_order(evidence, choice):
-            self._check_order(evidence, choice, models)
+        self._check_order(evidence, choice, models)
         observed = self._observed or _StoredObservations(target, self._store)
         resampling = resampling_of(self._context.spec)
         names = list(map(str, evidence.groups or ()))
@@ -125,6 +129,7 @@ class Designer:
             folds.group_names,
             asdict(folds.confounds),
             folds.gap,
+            folds.hide_groups,
         ]
         file = self._facts.file if settings.columns or self._grouped_by else None
         return Hashed(folds, Input(hash_value(content), file=file))
@@ -171,7 +176,16 @@ class Designer:
             for model, stored in self._rdms(models)
             if stored.parts[0].sha256 != NOT_HERE
         }
-        if model := stats.serial_model(evidence, choice, layers):
+        if not (problem := stats.order_problem(evidence, choice, layers)):
+            return
+        model = problem.model
+        if problem.is_drift:
+            raise InputError(
+                f"The target {self._spec.name!r} and the model {model!r} both drift so slowly along the rows "
+                "that a few slow waves decide their fit, and no test of it is valid. Remove the slow drifts "
+                "from the responses, as with a high-pass filter."
+            )
+        else:
             raise InputError(
                 f"Neighbouring rows are alike in the target {self._spec.name!r} and in the model {model!r}, "
                 "so tests that take the items as independent would find a fit where there is none. If the "

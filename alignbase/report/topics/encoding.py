@@ -127,10 +127,11 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
             "Repeated trials were averaged. A channel's noise ceiling is the root of the share of those "
             "means' variance that is not trial noise."
         )
-    yield (
-        "For RSA on the predictions, the RDMs of the predicted and the measured responses were correlated "
-        "within each fold."
-    )
+    if run.read("measure_best_layer", "measure = 'encoding-rsa'"):
+        yield (
+            "For RSA on the predictions, the RDMs of the predicted and the measured responses were "
+            "correlated within each fold."
+        )
     if any(row["p"] is not None for row in best):
         crossed = ", whose variance is doubled for r and R² since folds train on each other"
         yield (

@@ -1,13 +1,12 @@
 """Choosing units, permutations and what to hold constant, so that every test on a target is valid."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from alignbase.compute.stats.experiments import serial as rows_in_order
-from alignbase.compute.stats.experiments.serial import SERIAL_Z, standardised_rows
+from alignbase.compute.stats.experiments.serial import gap_of, standardised_rows
 from alignbase.compute.stats.experiments.trials import Experiment, is_beyond_chance
 from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings
@@ -49,6 +48,8 @@ class Evidence:
         The positions of items that are one stimulus.
     compares_within : bool
         Whether the target has few pairs, most of which lie within the `groups`.
+    groups_are_folds : bool
+        Whether the `groups` are the user's folds, each of which may hold several categories.
     """
 
     items: tuple[str, ...]
@@ -58,6 +59,7 @@ class Evidence:
     groups: Sequence[Hashable] | None = None
     copies: Sequence[tuple[int, int]] = ()
     compares_within: bool = False
+    groups_are_folds: bool = False
 
     @property
     def rows(self) -> np.ndarray:
@@ -78,11 +80,14 @@ class Choice:
         All that biases the items' mean responses, even if its distances are cross-validated.
     gap : int
         For items in order, how far the target's rows are alike. Otherwise 0.
+    groups_are_folds : bool
+        As in `Evidence`.
     """
 
     dependence: Dependence = field(default_factory=Dependence)
     confounds: Confounds = field(default_factory=Confounds)
     gap: int = 0
+    groups_are_folds: bool = False
 
     def folds(
         self,
@@ -94,9 +99,10 @@ class Choice:
     ) -> Folds:
         """Call `make_folds` with what the user gave, and with what was found."""
         related = self.dependence.groups
-        return make_folds(
+        made = make_folds(
             items, folds, groups, split, seed, related=related, confounds=self.confounds, gap=self.gap
         )
+        return replace(made, hide_groups=self.groups_are_folds)
 
 
 def choose(evidence: Evidence) -> Choice:
@@ -133,7 +139,7 @@ def choose(evidence: Evidence) -> Choice:
         factors.append(confounds.count_levels or _varying(levels(counts)))
     strata = _varying(zip(*(factor for factor in factors if _lie_within(groups, factor)), strict=True))
     dependence = Dependence(groups, evidence.compares_within, strata, order if keeps_order else (), held)
-    return Choice(dependence, confounds, rows_in_order.gap_of(experiment.band) if order else 0)
+    return Choice(dependence, confounds, gap_of(experiment.band) if order else 0, evidence.groups_are_folds)
 
 
 def _varying(labels: Iterable[Hashable]) -> tuple[int, ...]:
@@ -191,46 +197,6 @@ def _check_pairs_are_left(held: Confounds, n_items: int) -> None:
             f"holding constant {' and '.join(held.names)} leaves too little of the distances among {n_items} "
             'items. Give `trials` a column `run`, and set distance = "crossnobis"'
         )
-
-
-def may_be_in_order(evidence: Evidence, choice: Choice) -> bool:
-    """Whether the target's neighbouring rows are alike, and neither the user nor the trials have said why."""
-    experiment = evidence.experiment
-    if not experiment or evidence.serial is not None or choice.confounds.order or experiment.order is None:
-        return False
-    rows = evidence.rows
-    in_order = np.argsort(experiment.order)
-    band = np.full_like(experiment.band, np.nan)
-    band[rows] = experiment.band[rows]
-    groups = np.arange(len(band)) + len(band)
-    run_sets = np.zeros(len(band))
-    groups[rows] = choice.dependence.groups or groups[rows]
-    run_sets[rows] = choice.confounds.run_sets or 0
-    return (
-        rows_in_order.serial_z(_unexplained(band[in_order], groups[in_order], run_sets[in_order])) > SERIAL_Z
-    )
-
-
-def _unexplained(band: np.ndarray, groups: np.ndarray, run_sets: np.ndarray) -> np.ndarray:
-    """Keep the pairs of a band that neither groups nor runs make more or less alike."""
-    return rows_in_order.masked(rows_in_order.masked(band, groups, keep_same=False), run_sets, keep_same=True)
-
-
-def serial_model(
-    evidence: Evidence, choice: Choice, models: Mapping[str, Iterable[np.ndarray]]
-) -> str | None:
-    """Name the first model whose condensed RDMs follow the order of the target's rows, if any does."""
-    assert evidence.experiment is not None
-    assert evidence.experiment.order is not None
-    in_order = np.argsort(evidence.experiment.order[evidence.rows])
-    groups = np.array(choice.dependence.groups or range(len(in_order)))[in_order]
-    run_sets = np.array(choice.confounds.run_sets or [0] * len(in_order))[in_order]
-    bands = {
-        name: [_unexplained(rows_in_order.band_of_rdm(rdm, in_order), groups, run_sets) for rdm in layers]
-        for name, layers in models.items()
-    }
-    n_layers = sum(map(len, bands.values()))
-    return next((name for name, own in bands.items() if rows_in_order.has_serial_layer(own, n_layers)), None)
 
 
 def hold_related_items(folds: Sequence[Hashable], target: Iterable[Embeddings]) -> bool:

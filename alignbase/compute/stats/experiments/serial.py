@@ -40,7 +40,8 @@ def band_of_vectors(values: np.ndarray) -> np.ndarray:
 def band_of_rdm(rdm: np.ndarray, items: np.ndarray) -> np.ndarray:
     """Give the band of a condensed RDM, whose `items` are listed by position in the order of the rows.
 
-    Each item's mean distance is taken off first, since a remote item is far from its neighbours too.
+    Each item's mean distance is taken off first, since a remote item is far from its neighbours too. In units
+    of the mean distance, cosine distances then give about the correlations of the centred vectors.
     """
     size = len(items)
     sums = np.zeros(size)
@@ -49,13 +50,14 @@ def band_of_rdm(rdm: np.ndarray, items: np.ndarray) -> np.ndarray:
         for totals, values in ((sums, np.nan_to_num(later)), (counts, ~np.isnan(later))):
             totals[item] += values.sum()
             totals[item + 1 :] += values
-    remoteness = sums / np.maximum(counts, 1) - sums.sum() / max(2 * counts.sum(), 1)
+    mean = sums.sum() / max(counts.sum(), 1)
+    remoteness = sums / np.maximum(counts, 1) - mean / 2
     band = np.full((size, LAGS), np.nan)
     for lag in range(1, min(LAGS + 1, size)):
         first = items[:-lag]
         second = items[lag:]
         band[:-lag, lag - 1] = remoteness[first] + remoteness[second] - rdm[pair_places(first, second, size)]
-    return band
+    return band / (abs(mean) or 1)
 
 
 def masked(band: np.ndarray, labels: np.ndarray, keep_same: bool) -> np.ndarray:
@@ -109,6 +111,14 @@ def _is_sorted_by_category(band: np.ndarray) -> bool:
 def _among_three(first: int) -> list[tuple[int, int]]:
     """List the first row and the lag of each pair among three consecutive rows."""
     return [(first, 1), (first, 2), (first + 1, 1)]
+
+
+def drift_of(band: np.ndarray) -> float:
+    """Estimate the correlation of rows that lie a tenth of all rows apart. Beyond the band it decays."""
+    lag = max(len(band) // 10, 1)
+    values = band[:, min(lag, LAGS) - 1]
+    correlation = np.nansum(values) / max(np.count_nonzero(~np.isnan(values)), 1)
+    return float(np.clip(correlation, 0, 1) ** max(lag / LAGS, 1))
 
 
 def gap_of(band: np.ndarray) -> int:

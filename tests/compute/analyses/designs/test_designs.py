@@ -246,6 +246,7 @@ def test_folds_are_groups_only_if_they_hold_out_related_items(tmp_path):
     lab = study(tmp_path, made, sections=ENCODING + '\nfolds = "fold"')
     lab.run()
     assert (design(lab)["grouped_by"], design(lab)["n_units"]) == ("fold", 5)
+    assert lab.sql("SELECT DISTINCT measure FROM measure_scores WHERE measure LIKE 'enc%'") == [("encoding",)]
     study(
         tmp_path, replace(made, folds=5), target="serial = false", sections=ENCODING + '\nfolds = "fold"'
     ).run()
@@ -303,6 +304,11 @@ def test_rows_in_order_stop_the_run_until_the_study_says_what_they_are(tmp_path)
         r
     )
     assert "in 5 contiguous folds, without training on the" in " ".join(lab("methods").stdout.split())
+
+
+def test_a_model_and_a_target_that_both_drift_are_refused(tmp_path):
+    lab = study(tmp_path, made_by(experiments.in_order, 0.99, 0.99, effect=0), target="serial = true")
+    assert "both drift so slowly along the rows" in lab.fails("run", "study.toml")
 
 
 def test_the_order_is_that_of_the_file_and_not_of_the_labels(tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from alignbase.errors import InputError
 from alignbase.hashing import hash_value
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.ingest.study.target_spec import TargetSpec
+from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.dependence import lie_mostly_within
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.forms import Form
@@ -171,31 +172,29 @@ class Designer:
     def _check_order(
         self, evidence: "stats.Evidence", choice: "stats.Choice", models: Sequence[Source]
     ) -> None:
-        layers = {
-            str(model): self._layers(stored)
-            for model, stored in self._rdms(models)
-            if stored.parts[0].sha256 != NOT_HERE
-        }
+        inputs: dict[str, list[StoredArrays]] = {}
+        for model, stored in self._rdms(models):
+            if stored.parts[0].sha256 != NOT_HERE:
+                inputs.setdefault(str(model), []).append(stored)
+        layers = {name: self._layers(own) for name, own in inputs.items()}
         if not (problem := stats.order_problem(evidence, choice, layers)):
             return
-        model = problem.model
+        both = f"the target {self._spec.name!r} and the model {problem.model!r}"
         if problem.is_drift:
             raise InputError(
-                f"The target {self._spec.name!r} and the model {model!r} both drift so slowly along the rows "
-                "that a few slow waves decide their fit, and no test of it is valid. Remove the slow drifts "
-                "from the responses, as with a high-pass filter."
+                f"A few slow waves decide the fit between {both}, since both drift so slowly along the rows. "
+                "No test of it is valid. Remove the slow drifts from the responses, as by a high-pass filter."
             )
-        else:
-            raise InputError(
-                f"Neighbouring rows are alike in the target {self._spec.name!r} and in the model {model!r}, "
-                "so tests that take the items as independent would find a fit where there is none. If the "
-                "rows are in the order of presentation, add `serial = true` to the target. If they are "
-                "related in sets, such as passages, name those with `groups` under `[inference]`. If they "
-                "were only sorted, add `serial = false`."
-            )
+        raise InputError(
+            f"Neighbouring rows are alike in both {both}, so tests that take the items as independent would "
+            "find a fit where there is none. If the rows are in the order of presentation, add "
+            "`serial = true` to the target. If they are related in sets, such as passages, name those with "
+            "`groups` under `[inference]`. If they were only sorted, add `serial = false`."
+        )
 
-    def _layers(self, stored: StoredArrays) -> Iterator[np.ndarray]:
-        yield from stored.load(self._store).values  # type: ignore[union-attr]
+    def _layers(self, inputs: Sequence[StoredArrays]) -> Iterator[np.ndarray]:
+        for stored in inputs:
+            yield from cast(RDMs, stored.load(self._store)).values
 
 
 @dataclass(frozen=True)

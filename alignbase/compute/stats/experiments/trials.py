@@ -21,6 +21,8 @@ _OTHER_RUNS = 0.55
 _SAMPLED_ITEMS = 500
 _SHUFFLES = 30
 _BEYOND_CHANCE = 5
+# Shuffling within sessions makes items share runs up to 1.5 times as much as free shuffling does.
+_TIMES_CHANCE = 1.7
 
 
 class _Table(NamedTuple):
@@ -150,11 +152,16 @@ class Experiment:
         return causes
 
 
-def is_beyond_chance(observed: float, shuffled: Callable[[np.random.Generator], float]) -> bool:
-    """Whether a statistic lies far above its values under shuffles, which are the same in every study."""
+def is_beyond_chance(
+    observed: float, shuffled: Callable[[np.random.Generator], float], times: float = 1
+) -> bool:
+    """Whether a statistic lies far above its values under shuffles, and above some `times` their mean."""
     stream = np.random.default_rng(0)
     null = [shuffled(stream) for _ in range(_SHUFFLES)]
-    return bool(observed > max(np.mean(null) + _BEYOND_CHANCE * np.std(null), *null) * (1 + 1e-9))
+    return bool(
+        observed
+        > max(np.mean(null) + _BEYOND_CHANCE * np.std(null), times * np.mean(null), *null) * (1 + 1e-9)
+    )
 
 
 def _by_run(table: _Table, n_items: int) -> np.ndarray:
@@ -169,21 +176,23 @@ def _run_profiles(counts: Sequence[np.ndarray]) -> np.ndarray:
     return np.hstack(units) / np.sqrt(len(counts))
 
 
-def _concentration(counts: Sequence[np.ndarray]) -> float:
-    """Return 1 over the effective number of directions in which the items' runs differ."""
+def _clumping(counts: Sequence[np.ndarray]) -> float:
+    """Return the mean fourth power of the likeness of two items' runs, which is large if some share all."""
     centred = _run_profiles(counts)
     centred -= centred.mean(axis=0)
-    products = centred @ centred.T if len(centred) < centred.shape[1] else centred.T @ centred
-    return float(np.square(products).sum() / max(np.trace(products), 1e-6) ** 2)
+    products = centred @ centred.T
+    likeness = products[np.triu_indices(len(products), 1)] / max(products.diagonal().mean(), 1e-6)
+    return float(np.square(np.square(likeness)).mean())
 
 
 def _are_nested(counts: Sequence[np.ndarray]) -> bool:
-    """Whether the items differ in their runs along fewer directions than if each had random ones."""
+    """Whether items share their runs far more than if each had random ones."""
     n_items = len(counts[0])
     sampled = [own[np.random.default_rng(0).permutation(n_items)[:_SAMPLED_ITEMS]] for own in counts]
     return is_beyond_chance(
-        _concentration(sampled),
-        lambda stream: _concentration([stream.permuted(own, axis=1) for own in sampled]),
+        _clumping(sampled),
+        lambda stream: _clumping([stream.permuted(own, axis=1) for own in sampled]),
+        _TIMES_CHANCE,
     )
 
 
@@ -193,9 +202,9 @@ def _clusters(profiles: np.ndarray) -> np.ndarray | None:
     if len(distinct) == 1:
         return None
     tree = hierarchy.linkage(pdist(distinct), "average")
-    heights = np.append(0, tree[:, 2])
+    heights = np.append(0, tree[:, 2]).round(4)
     for step in np.argsort(-np.diff(heights)):
-        sets = hierarchy.fcluster(tree, max(heights[step], _OTHER_RUNS), "distance")[members]
+        sets = hierarchy.fcluster(tree, max(heights[step] + 1e-4, _OTHER_RUNS), "distance")[members]
         if np.median(np.bincount(sets)[sets]) > 1:
             return numbered(sets.tolist())
     return None

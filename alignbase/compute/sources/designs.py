@@ -101,7 +101,9 @@ class Designer:
         resampling = resampling_of(self._context.spec)
         names = list(map(str, evidence.groups or ()))
         design = Design.of(observed, resampling, folds, choice.dependence, names)
-        return ChosenDesign(design, evidence, choice, self._grouped_by, folds and self._argument(folds))
+        return ChosenDesign(
+            design, evidence, choice, self._grouped_by, self._argument(folds) if folds else None
+        )
 
     def _choose(self, evidence: "stats.Evidence") -> "tuple[stats.Choice, Folds | None]":
         try:

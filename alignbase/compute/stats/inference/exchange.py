@@ -61,7 +61,7 @@ class Exchange:
                 moved[:, blocks] = stream.permuted(np.tile(blocks, (count, 1)), axis=1)
         ranks = np.arange(len(self._items)) - self._starts[self._blocks]
         orders = np.tile(np.arange(self._n_items, dtype=np.uint16), (count, 1))
-        for order, blocks in zip(orders, moved, strict=True):
-            sources = blocks[self._blocks]
+        for order, replacing in zip(orders, moved, strict=True):
+            sources = replacing[self._blocks]
             order[self._items] = self._items[self._starts[sources] + ranks % self._sizes[sources]]
         return orders

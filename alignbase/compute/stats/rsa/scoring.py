@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -255,11 +255,13 @@ class TargetScorer:
         self, scorer: GroupScorer, orders: np.ndarray, advance: Advance
     ) -> tuple[np.ndarray, np.ndarray]:
         pair_index = scorer.pair_index
-        arrays = scorer.layers, scorer.group_targets
+        layers = scorer.layers
+        targets = scorer.group_targets
+        permute = partial(permuted_scores, self.similarity)
         if (kept := pair_index.is_compared).all():
-            return permuted_scores(self.similarity, pair_index, *arrays, orders, advance)
+            return permute(pair_index, layers, targets, orders, advance)
         # A kernel keeps the entries within groups, but groups of unequal size cannot trade them.
-        between = [values.compress(kept, axis=1) for values in arrays]
-        scores, error = permuted_scores(self.similarity, pair_index.select(kept), *between, orders, advance)
-        scores[-1:], _ = permuted_scores(self.similarity, pair_index, *arrays, orders[-1:], no_progress)
+        between = pair_index.select(kept), layers.compress(kept, axis=1), targets.compress(kept, axis=1)
+        scores, error = permute(*between, orders, advance)
+        scores[-1:], _ = permute(pair_index, layers, targets, orders[-1:], no_progress)
         return scores, error

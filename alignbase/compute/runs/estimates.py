@@ -42,12 +42,16 @@ class RunEstimate:
 
     def refusal(self, folder: Path, *, is_local: bool = True) -> str | None:
         """Say why the run cannot fit in this process's memory, or on the disk of `folder`, if it cannot."""
-        free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
         on_disk = self.disk + max(step.scratch for step in self.steps)
         if is_local and self.memory > (limit := memory_limit()):
-            needed, what, step = self.memory, "memory", max(self.steps, key=lambda each: each.memory)
-        elif on_disk > (limit := free):
-            needed, what, step = on_disk, "disk", max(self.steps, key=lambda each: each.disk + each.scratch)
+            what = "memory"
+            needed = self.memory
+            step = max(self.steps, key=lambda cost: cost.memory)
+        elif on_disk > (limit := shutil.disk_usage(existing).free):
+            what = "disk"
+            needed = on_disk
+            step = max(self.steps, key=lambda cost: cost.disk + cost.scratch)
         else:
             return None
         return (
@@ -61,14 +65,14 @@ def estimate(workload: Workload, spec: StudySpec, device: str, is_local: bool = 
     read = workload.bytes_read
     steps = [Cost("reading files", _START_SECONDS + 3 * read / BYTES_A_SECOND, disk=1e6 + read)]
     steps.append(Cost("rendering", 0.25 * workload.n_meshes, disk=2e5 * workload.n_meshes))
-    if running := [each for each in workload.models if each.stimuli and each.model]:
-        has_torch = any(each.model and each.model.family != "baseline" for each in running)
+    if running := [load for load in workload.models if load.stimuli and load.model]:
+        has_torch = any(load.model and load.model.family != "baseline" for load in running)
         # A cluster's GPUs cannot be seen from here.
         on_gpu = has_torch and bool(
             models.accelerator() if device == "auto" and is_local else device not in ("auto", "cpu")
         )
         steps.append(Cost("loading PyTorch", _TORCH_SECONDS * has_torch))
-        steps += [_extraction(each, on_gpu) for each in running]
+        steps += [_extraction(load, on_gpu) for load in running]
     if workload.targets:
         steps += [distances_cost(model.name, model.n_items, model.widths) for model in workload.models]
     for target in workload.targets:
@@ -90,14 +94,14 @@ def admit(workload: Workload, spec: StudySpec, device: str, folder: Path, is_loc
 def _extraction(load: ModelLoad, on_gpu: bool) -> Cost:
     """Weights that do not fit fail their model alone, as it is loaded, so they never stop the run here."""
     assert load.model is not None
-    size, dtype = model_size(load.model, load.stimuli), load.model.dtype
-    weights = size.parameters * (0.6 if load.model.quantize else 4 if dtype == "float32" else 2)
+    size = model_size(load.model, load.stimuli)
+    weights = size.parameters * (0.6 if load.model.quantize else 4 if load.model.dtype == "float32" else 2)
     stored = 4 * load.n_items * sum(size.widths) * (0.6 if load.model.settings.pooling == "flatten" else 0.93)
     seconds = size.operations / (
         _GPU_OPERATIONS_A_SECOND if on_gpu else _CORE_OPERATIONS_A_SECOND * usable_cores()
     )
     seconds += 1.5 * bool(weights) + weights / GB + 3 * stored / BYTES_A_SECOND
-    seconds += 0.004 * sum(each.file is not None for each in load.stimuli)
+    seconds += 0.004 * sum(stimulus.file is not None for stimulus in load.stimuli)
     memory = _TORCH_BYTES * bool(weights) + (0 if on_gpu else min(1.3 * weights, memory_limit() / 2))
     remedy = 'Give it fewer `layers`, pooling = "4x4" or `project`.'
     return Cost(f"the vectors of {load.name}", seconds, memory, stored, stored, remedy)

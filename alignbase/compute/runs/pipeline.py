@@ -71,7 +71,7 @@ def open_context(
 ) -> Iterator[RunContext]:
     """Set up a pass. With an `empty_store`, it reuses neither the warehouse's artifacts nor its rows."""
     spec = study.spec
-    sweeps = {each.tags.get("sweep") for each in spec.models.values()}
+    sweeps = {model.tags.get("sweep") for model in spec.models.values()}
     if unknown := [name for name in options.only if name not in {*spec.models, *sweeps}]:
         raise InputError(f"--only names {listing(unknown)}; the study has {listing(spec.models, 50)}.")
     folder = options.data or os.environ.get("ALIGNBASE_DATA")

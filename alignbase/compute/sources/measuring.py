@@ -24,7 +24,7 @@ def has_same_settings(context: RunContext) -> bool:
     stored = json.loads(next(iter(context.scheduler.earlier.tables["studies"]["settings"]), "{}"))
     now = without_folders(context.spec.model_dump(mode="json", exclude_none=True))
     before, after = (
-        flattened(json.dumps(each | {"models": None, "description": None})) for each in (stored, now)
+        flattened(json.dumps(settings | {"models": None, "description": None})) for settings in (stored, now)
     )
     return before == after
 
@@ -81,10 +81,11 @@ def _values(context: RunContext, stored: StoredArrays) -> int:
     """Count the numbers in stored embeddings or movies, from the files' footers."""
     if stored.type is RDMs or stored.parts[0].sha256 == NOT_HERE:
         return 0
-    name, total = "vector" if stored.type is Embeddings else "dissimilarities", 0
+    prefix = "vector." if stored.type is Embeddings else "dissimilarities."
+    total = 0
     for part in stored.parts:
         footer = _footer(context, part)
         groups = map(footer.row_group, range(footer.num_row_groups))
         columns = (group.column(at) for group in groups for at in range(group.num_columns))
-        total += sum(each.num_values for each in columns if each.path_in_schema.startswith(f"{name}."))
+        total += sum(column.num_values for column in columns if column.path_in_schema.startswith(prefix))
     return total

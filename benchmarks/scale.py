@@ -4,6 +4,7 @@
 
 The data of `CASES` are made up. The built-in studies need their data and models downloaded. The
 exit status is 1 if a goal is missed, or an estimate is off by more than a factor of 2.
+On one core, as under `taskset -c 0`, times are processor times, which other work disturbs less.
 """
 
 import json
@@ -17,6 +18,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
+from alignbase.compute.models.memory import usable_cores
 
 ESTIMATE = """\
 import json, sys
@@ -97,12 +100,19 @@ CASES: dict[str, tuple[Callable[[Path], None], tuple[float, float, float]]] = {
         partial(made_up, items=180, channels=200_000, more='inference.measures = ["cka"]'),
         _NO_GOAL,
     ),
-    "encoding": (partial(made_up, items=1000, people=4, channels=20_000, more="[encoding]"), _NO_GOAL),
-    "encoding-few-items": (partial(made_up, items=180, channels=20_000, more="[encoding]"), _NO_GOAL),
+    "encoding": (
+        partial(made_up, items=600, layers=6, people=2, channels=10_000, more="[encoding]"),
+        _NO_GOAL,
+    ),
+    "encoding-few-items": (
+        partial(made_up, items=180, people=4, channels=10_000, more="[encoding]"),
+        _NO_GOAL,
+    ),
     "banded": (
         partial(
             made_up,
             items=400,
+            layers=2,
             people=2,
             channels=5000,
             models=2,
@@ -111,11 +121,12 @@ CASES: dict[str, tuple[Callable[[Path], None], tuple[float, float, float]]] = {
         ),
         _NO_GOAL,
     ),
-    "searchlight": (partial(volumes, items=92, side=24, people=4), _NO_GOAL),
-    "searchlight-few-items": (partial(volumes, items=24, side=40, people=8), _NO_GOAL),
-    "time": (partial(epochs, items=92, times=100, people=8), _NO_GOAL),
-    "time-encoding": (partial(epochs, items=200, times=30, people=4, more="[encoding]"), _NO_GOAL),
-    "triplets": (partial(triplets, items=1854, choices=4_000_000), _NO_GOAL),
+    "searchlight": (partial(volumes, items=92, side=20, people=4), _NO_GOAL),
+    "searchlight-few-items": (partial(volumes, items=24, side=32, people=8), _NO_GOAL),
+    "time": (partial(epochs, items=92, times=30, people=8), _NO_GOAL),
+    "time-few-items": (partial(epochs, items=30, times=100, people=4), _NO_GOAL),
+    "time-encoding": (partial(epochs, items=100, times=20, people=4, more="[encoding]"), _NO_GOAL),
+    "triplets": (partial(triplets, items=1854, choices=1_500_000), _NO_GOAL),
     "triplets-controls": (partial(triplets, items=300, choices=500_000, keys='controls = ["m1"]'), _NO_GOAL),
 }
 
@@ -127,7 +138,8 @@ def measured(folder: Path, *arguments: str) -> tuple[float, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"alignbase {arguments[0]} failed.")
-    return time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    seconds = usage.ru_utime + usage.ru_stime if usable_cores() == 1 else time.perf_counter() - started
+    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def run_case(name: str, folder: Path) -> bool:

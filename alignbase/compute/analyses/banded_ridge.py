@@ -1,6 +1,7 @@
 """Encoding models of several feature spaces: each layer beyond a target's controls, and `banded` sets."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -70,7 +71,8 @@ def _controlled(pairings: Pairings) -> Iterator[Case]:
 def _kernels_cost(step: str, target: TargetLoad, study: StudySpec, n_bands: int, n_fits: int) -> Cost:
     """Each fit tries several weightings of the bands, each of which is a kernel of full rank."""
     n_weightings = 9 if n_bands == 2 else 21 + n_bands
-    return fitting_cost(step, target, study, [target.n_items] * n_fits).repeated(n_weightings / 2)
+    one_weighting = fitting_cost(step, target, study, [target.n_items] * n_fits)
+    return replace(one_weighting.repeated(n_weightings / 2), disk=0)
 
 
 def _controlled_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:

@@ -118,13 +118,17 @@ def fitting_cost(step: str, target: TargetLoad, study: StudySpec, widths: list[i
     n_items = target.n_items
     n_responses = target.n_channels * (target.n_times or 1)
     ranks = [min(n_items, width) for width in widths]
-    operations = sum(
-        n_items * rank * (width + 10 * rank + 5 * n_responses)
-        for width, rank in zip(widths, ranks, strict=True)
+    decomposing = (
+        sum(n_items * rank * (width + 10 * rank) for width, rank in zip(widths, ranks, strict=True))
+        / DOUBLE_OPERATIONS_A_SECOND
     )
+    # Each response is scored once, and multiplied with each eigenvector in float32.
+    predicting = sum(n_items * n_responses * (1e-8 + 1.5e-11 * rank) for rank in ranks)
+    # Each participant at each time is at least one block, whose overhead no thread shares.
+    overhead = 2e-4 * len(widths) * target.n_participants * (target.n_times or 1)
     return Cost(
         step,
-        seconds=n_folds * operations / (DOUBLE_OPERATIONS_A_SECOND * usable_cores()),
+        seconds=n_folds * ((decomposing + predicting) / usable_cores() + overhead),
         memory=0.4 * GB + 40 * n_items * max(ranks, default=0) + 4 * target.n_values / target.n_participants,
         disk=30 * n_responses * len(widths),
         remedy="Take fewer items, or `project` the layers.",

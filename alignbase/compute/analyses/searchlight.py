@@ -75,12 +75,14 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
         return
     pairs = target.n_possible_pairs
     n_spheres = target.n_channels / target.n_participants
-    ranking = 6e-8 * target.n_channels
-    permuting = 3e-11 * n_spheres * min(study.inference.permutations, 1000) * target.n_layers
+    ranking = target.n_channels * (1.5e-5 + 5e-8 * pairs)
+    permuting = 2e-11 * pairs * n_spheres * min(study.inference.permutations, 1000) * target.n_layers
+    n_scores = target.n_channels * target.n_layers
     yield Cost(
         f"the searchlight on {target.name}",
-        seconds=pairs * (ranking + permuting) / usable_cores(),
-        memory=0.3 * GB + 16 * pairs * target.n_layers,
+        seconds=(ranking + permuting) / usable_cores(),
+        memory=0.1 * GB + 16 * pairs * target.n_layers + 8 * target.n_values + 40 * n_scores,
+        disk=4 * n_scores + 20 * n_spheres * target.n_layers,
         remedy="Take fewer items, or a smaller `mask`.",
     ).repeated(1 + len(target.outline.spec.controls))
 

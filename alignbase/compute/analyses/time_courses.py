@@ -43,14 +43,27 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
     if not (target.n_times and target.n_layers):
         return
     pairs = target.n_possible_pairs
-    n_rdms = target.n_times * target.n_participants
+    people = target.n_participants
+    n_rdms = target.n_times * people
     permuting = 3e-11 * target.n_times * min(study.inference.permutations, 1000) * target.n_layers
+    rdm_bytes = 16 * pairs * (n_rdms + target.n_layers)
+    remedy = "Take fewer items or times."
     yield Cost(
         f"the time courses of {target.name}",
-        seconds=pairs * (6e-8 * n_rdms + permuting) / usable_cores(),
-        memory=0.3 * GB + 16 * pairs * (n_rdms + target.n_layers),
-        remedy="Take fewer items or times.",
+        seconds=pairs * (2e-7 * n_rdms + permuting) / usable_cores(),
+        memory=0.1 * GB + rdm_bytes,
+        remedy=remedy,
     ).repeated(1 + len(target.outline.spec.controls))
+    n_draws = target.n_times * study.inference.bootstrap
+    ranking_the_mean = 4e-8 + 1.5e-9 * people if people > 1 else 0
+    drawing = pairs * (7e-10 * target.n_layers + ranking_the_mean) / usable_cores()
+    yield Cost(
+        f"the intervals over time of {target.name}",
+        seconds=n_draws * (drawing + 1e-6 * target.n_layers),
+        memory=0.1 * GB + rdm_bytes + 50 * n_draws * target.n_layers,
+        disk=40 * n_draws * len(target.models),
+        remedy=remedy,
+    )
 
 
 @analysis(

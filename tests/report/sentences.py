@@ -253,6 +253,11 @@ def compared(study, models, n_targets, sizes):
         }
 
 
+@rule(METHODS, "The items were taken to be independent")
+def independent(study):
+    assert {row["unit"] for row in study.rows("study_designs")} == {"item"}
+
+
 @rule(METHODS, r"(\w+) kept the items with (\w+) = (\w+)")
 def subset(study, target, column, value):
     assert target in study.targets(lambda own: own.get("subset") == {column: value})

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from alignbase import report
+from alignbase import measures, report
 from alignbase.report.citations import bibliography, cited
 from alignbase.report.findings import cautions, findings
 from alignbase.report.run import current_runs
@@ -188,7 +188,8 @@ def test_latex_cites_the_keys_of_the_bibtex_file(varied):
 
 
 def test_every_citation_has_a_reference_and_every_reference_is_cited():
-    source = "".join(path.read_text(encoding="utf-8") for path in Path(report.__file__).parent.rglob("*.py"))
+    files = (path for package in (report, measures) for path in Path(package.__file__).parent.rglob("*.py"))
+    source = "".join(path.read_text(encoding="utf-8") for path in files)
     assert set(re.findall(r"(?:\[|; )@(\w+)", source)) - {"key"} == set(bibliography())
 
 

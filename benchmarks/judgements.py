@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy.spatial.distance import pdist
 from alignbase.compute import stats
 from alignbase.ingest.tables.triplet_tables import read_triplets
 from alignbase.labelled.arrays import RDMs
+from alignbase.labelled.raters import Raters
 from alignbase.labelled.triplets import Triplets
 from alignbase.measures import declared_measures
 
@@ -61,6 +63,9 @@ def main() -> None:
         score_and_test(model, triplets, "triplets")
     with timed("Their ceiling"):
         stats.triplet_ceiling(triplets)
+    raters = Raters(tuple(map(str, range(12_000))), rng.integers(12_000, size=len(triplets.members)))
+    with timed(f"{LAYERS} layers on them, with 12,000 raters"):
+        score_and_test(model, replace(triplets, raters=raters), "triplets")
 
 
 if __name__ == "__main__":

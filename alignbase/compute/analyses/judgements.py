@@ -30,11 +30,12 @@ def _triplets_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
     if "triplets" in target.outline.forms:
         n_choices = target.n_pairs
         n_controls = sum(map(len, target.outline.spec.controls))
-        a_layer = 0.01 + n_choices * (9e-8 + 2e-7 * n_controls)
+        has_raters = target.outline.has_raters
+        a_layer = 0.01 + n_choices * ((3e-7 if has_raters else 9e-8) + 2e-7 * n_controls)
         yield Cost(
             f"the triplets of {target.name}",
             seconds=4.5e-6 * n_choices + a_layer * target.n_layers,
-            memory=(200 + 24 * n_controls * target.deepest) * n_choices
+            memory=((400 if has_raters else 200) + 24 * n_controls * target.deepest) * n_choices
             + 16 * target.n_possible_pairs * target.deepest,
             remedy="Take a `subset` of the items.",
         )

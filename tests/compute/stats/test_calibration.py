@@ -8,6 +8,8 @@ from benchmarks.simulation import (
     claims,
     encoding,
     judgements,
+    missing_pairs,
+    raters,
     recordings,
     scores,
     sparse_claims,
@@ -75,6 +77,22 @@ def test_default_tests_hold_their_level_where_simpler_ones_do_not(scenario, misl
 )
 def test_other_tests_hold_their_level_and_intervals_cover_the_truth(scenario, options):
     assert too_often(rates(scenario, 25, **options), 25) == []
+
+
+@pytest.mark.parametrize("kind", ["triplets", "pairs"])
+def test_raters_tastes_mislead_the_test_over_items_alone_and_a_crowd_keeps_its_power(kind):
+    scenarios = {scenario.__name__: scenario for scenario in (*raters.NULLS, *raters.POWERS)}
+    found = rates(scenarios[f"{kind}_3_raters_strong"], 30)
+    assert too_often(found, 30) == [] and found["1 layer against 1"]["(items)"] > most(30)
+    assert rates(scenarios[f"{kind}_crowd_power"], 20)["the better model"]["default"] > 0.4
+
+
+@pytest.mark.parametrize("name", ["most_pairs_lacking", "uneven_searchlight", "time_sparse_model"])
+def test_missing_pairs_leave_tests_their_level_and_their_power(name):
+    null, size = missing_pairs.SIZED[name]
+    assert too_often(rates(null, 25, **size), 25) == []
+    effect, size = missing_pairs.SIZED[f"{name}_power"]
+    assert next(iter(rates(effect, 20, **size).values()))["default"] > 0.3
 
 
 def test_default_tests_find_real_effects():

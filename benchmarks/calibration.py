@@ -27,6 +27,7 @@ from benchmarks.simulation import (
     judgements,
     large_samples,
     missing_pairs,
+    people,
     raters,
     recordings,
     scores,
@@ -94,6 +95,8 @@ OTHER_SIZES = {
 NULLS += raters.NULLS
 POWERS += raters.POWERS + missing_pairs.POWERS
 OTHER_SIZES |= missing_pairs.SIZED
+OTHER_SIZES |= people.SCENARIOS
+POWERS += people.POWERS
 
 
 def rejection_rates(

@@ -105,7 +105,7 @@ def test_the_command_reference_is_current():
 
 def keys_of(table):
     for key, field in table.model_fields.items():
-        yield key
+        yield field.alias or key
         for inner in tables_in(field.annotation):
             yield from keys_of(inner)
 

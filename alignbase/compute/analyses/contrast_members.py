@@ -1,9 +1,12 @@
-"""Finding the models, layers and targets of a contrast's sides, and pairing the targets' designs."""
+"""Finding the models, layers, targets and people of a claim's sides, and pairing the targets' designs."""
 
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
-from alignbase.compute.analyses.contrast_settings import ContrastSpec, Side
+from alignbase.compute.analyses.contrast_settings import Claim, Side
+from alignbase.compute.analyses.participant_facts import StudyPeople
 from alignbase.compute.sources.pairings import Pairings
 from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.targets import Target
@@ -14,47 +17,163 @@ from alignbase.measures.measure import Measure
 
 
 class MissingResultsError(Exception):
-    """A model of the contrast has no results in this run."""
+    """A model of the claim has no results in this run."""
 
 
 @dataclass(frozen=True)
 class SideMember:
-    """One model on one target, with the `layers` that count and its `design`, paired with the others."""
+    """One model on one target, with the `layers` that count and its `design`, paired with the others.
+
+    `people` has the positions in the target of the participants who count, each with the number
+    that this person has in every member.
+    """
 
     model: Source
     target: Target
     layers: list[int]
     design: Design
+    people: dict[int, int]
 
 
 @dataclass(frozen=True)
 class Sides:
-    """The members of both sides, and how many participants are in all of their targets."""
+    """The members of each side of a claim.
 
-    a: list[SideMember]
-    b: list[SideMember]
-    paired_participants: int
+    Attributes
+    ----------
+    by_side : list of list of SideMember
+    are_own_scores : bool
+        Whether they take their participants' own scores, in place of the group's.
+    table : StudyPeople, optional
+        The facts about the participants, if the claim uses any.
+    rows : dict of int to int
+        Each person's row there, by their number.
+    """
+
+    by_side: list[list[SideMember]]
+    are_own_scores: bool
+    table: StudyPeople | None
+    rows: dict[int, int]
+
+    @property
+    def members(self) -> list[SideMember]:
+        return [member for side in self.by_side for member in side]
+
+    @property
+    def paired_participants(self) -> int:
+        """How many participants are in all members."""
+        groups = [set(member.people.values()) for member in self.members]
+        return len(set.intersection(*groups)) if any(len(group) > 1 for group in groups) else 0
+
+    @property
+    def file(self) -> str | None:
+        return self.table.file if self.table else None
+
+    @property
+    def unchosen(self) -> list[str]:
+        """The participants of its targets whom no side keeps."""
+        kept: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for member in self.members:
+            kept[member.target.people].update(member.people)
+        return [name for people, own in kept.items() for place, name in enumerate(people) if place not in own]
+
+    def names(self, preferred: Sequence[SideMember]) -> list[str]:
+        """Name all people in the order of their numbers, as the `preferred` members do if they have them."""
+        names = (
+            {
+                person: member.target.people[position]
+                for member in reversed([*preferred, *self.members])
+                for position, person in member.people.items()
+            }
+            if self.are_own_scores
+            else {}
+        )
+        return [names[person] for person in sorted(names)]
 
 
-def find_sides(pairings: Pairings, contrast: ContrastSpec, measure: Measure) -> Sides:
+def find_sides(pairings: Pairings, claim: Claim, measure: Measure) -> Sides:
     """Raise InputError if the study is ambiguous, and MissingResultsError if a model has no such scores."""
-    found = [(side, list(_members(pairings, side))) for side in (contrast.a, contrast.b)]
+    study = pairings.study
+    found = [(side, list(_members(pairings, side))) for side in claim.sides_in(study)]
     targets = list({id(target): target for _, members in found for _, target in members}.values())
     for target in targets:
         if not target.source.offers(measure.target):
             raise MissingResultsError(target.source)
-    people = _participants(targets, contrast.paired)
+    people = _participants(targets, claim.paired)
     designs = paired_designs([measure.design_for(target.design) for target in targets], people)
-    design_by_target = dict(zip(map(id, targets), designs, strict=True))
-    a, b = (
-        [
-            SideMember(model, target, _layers(model, side), design_by_target[id(target)])
-            for model, target in members
-        ]
-        for side, members in found
+    place_of = {id(target): place for place, target in enumerate(targets)}
+    columns = claim.columns_in(study)
+    table = StudyPeople.read(study, pairings.context.files, columns) if columns else None
+
+    numbers: dict[Hashable, int] = {}
+    by_side: list[list[SideMember]] = []
+    for side, members in found:
+        by_side.append([])
+        for model, target in members:
+            labels = people[place_of[id(target)]]
+            chosen: Sequence[int] = range(len(labels))
+            if table and side.participants:
+                chosen = table.chosen(target.spec, target.people, side.participants)
+            own = {position: numbers.setdefault(labels[position], len(numbers)) for position in chosen}
+            by_side[-1].append(
+                SideMember(model, target, _layers(model, side), designs[place_of[id(target)]], own)
+            )
+
+    if not table and not (all(map(_rises_with_group, targets)) and _are_other_people(by_side)):
+        return Sides(by_side, False, None, {})
+    by_side = [[_with_unpaired_participants(member) for member in side] for side in by_side]
+    in_table = [
+        member
+        for (side, _), members in zip(found, by_side, strict=True)
+        for member in members
+        if side.participants or len(found) == 1
+    ]
+    return Sides(by_side, True, table, _rows(table, in_table) if table else {})
+
+
+def _rises_with_group(target: Target) -> bool:
+    """A model's layer is nobody's, and the accuracy on triplets is the same for few raters as for many."""
+    return not (target.spec.model or target.spec.triplets)
+
+
+def _are_other_people(sides: Sequence[Sequence[SideMember]]) -> bool:
+    """Whether the sides differ in whose data they average, so that the groups' sizes would not cancel."""
+    groups = [[frozenset(member.people.values()) for member in side] for side in sides]
+    first, *others = (
+        {group: Fraction(count, len(side)) for group, count in Counter(side).items()} for side in groups
     )
-    has_group = any(len(labels) > 1 for labels in people)
-    return Sides(a, b, len(set.intersection(*map(set, people))) if has_group else 0)
+    has_group = any(len(group) > 1 for side in groups for group in side)
+    return has_group and any(shares != first for shares in others)
+
+
+def _with_unpaired_participants(member: SideMember) -> SideMember:
+    """Own scores are drawn over items alone, so they serve every claim that has these items."""
+    return replace(member, design=replace(member.design, participants=member.target.design.participants))
+
+
+def _rows(table: StudyPeople, members: Sequence[SideMember]) -> dict[int, int]:
+    """Find each person's row. The table and the pairing of targets must agree on who is who."""
+    by_person: dict[int, tuple[int, str]] = {}
+    by_row: dict[int, tuple[int, str]] = {}
+    for member in members:
+        target = member.target
+        rows = table.rows(target.spec, target.people)
+        for position, person in member.people.items():
+            row = rows[position]
+            name = f"{target.people[position]!r} of {target.spec.name!r}"
+            other_row, other = by_person.setdefault(person, (row, name))
+            if other_row != row:
+                raise InputError(
+                    f"{other} is paired with {name}, but {table.facts.path} has a row for each. Set "
+                    "paired = false if they are two people"
+                )
+            other_person, other = by_row.setdefault(row, (person, name))
+            if other_person != person:
+                raise InputError(
+                    f"{other} and {name} are not paired, but both are {table.facts.ids[row]!r} in "
+                    f"{table.facts.path}. Set paired = true if they are one person, or else name them apart"
+                )
+    return {person: row for person, (row, _) in by_person.items()}
 
 
 def _members(pairings: Pairings, side: Side) -> Iterator[tuple[Source, Target]]:

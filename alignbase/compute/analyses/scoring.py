@@ -141,6 +141,20 @@ def _large_sample_cost(target: TargetLoad) -> Cost:
     )
 
 
+def own_scores_cost(
+    step: str, target: TargetLoad, study: StudySpec, measure: Measure, layers: int, remedy: str
+) -> Cost:
+    """Estimate the scores of some layers against each participant alone, with their draws of items."""
+    asked = study.inference
+    if measure.has_large_sample_methods and asked.large_sample and target.n_items >= LARGE_FROM:
+        a_pair = 8e-8 * (layers + 4)
+    else:
+        a_pair = asked.bootstrap * (4e-9 + 1.2e-9 * layers) * measure.slowness
+    seconds = target.n_participants * (0.01 + target.n_pairs * a_pair / usable_cores())
+    drawn_bytes = 4 * asked.bootstrap * layers * target.n_participants
+    return Cost(step, seconds, memory=6 * drawn_bytes, disk=drawn_bytes, remedy=f"{remedy}.")
+
+
 def resampling_cost(
     step: str, target: TargetLoad, study: StudySpec, layers: float, deepest: int, remedy: str
 ) -> Cost:

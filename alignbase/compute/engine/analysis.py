@@ -74,6 +74,8 @@ class Analysis:
     needs : callable, optional
         Takes the study, and gives a `Need` for each key that asks for this analysis. Once the targets are
         read, a key that none of them suits is refused.
+    check_targets : callable, optional
+        Takes the study, its files and each `TargetOutline`, and raises InputError before any model runs.
     cost : callable, optional
         Takes a `TargetLoad` and the study, and gives each `Cost` on that target.
     after : sequence of str
@@ -97,6 +99,7 @@ class Analysis:
     section: Section[Any] | None = None
     check: Callable[[Any], None] | None = None
     needs: Callable[[Any], Iterable[Any]] | None = None
+    check_targets: Callable[[Any, Any, Any], None] | None = None
     cost: Callable[[Any, Any], Iterable[Cost]] | None = None
     after: Sequence[str] = ()
     batch: Mapping[str, float] = field(default_factory=dict)

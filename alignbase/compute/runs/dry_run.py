@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from alignbase.compute.analyses.participant_facts import PARTICIPANTS
 from alignbase.compute.engine.store import Store
 from alignbase.compute.runs.estimates import RunEstimate, estimate
 from alignbase.compute.runs.options import RunOptions
@@ -107,7 +108,7 @@ def _data_downloads(context: RunContext) -> Iterator[Step]:
     spec = context.spec
     models = [model for name, model in spec.models.items() if context.models.is_selected(name)]
     patterns = [
-        *(table.file for table in (*spec.inputs.values(), spec.items) if table),
+        *(table.file for table in (*spec.inputs.values(), spec.items, PARTICIPANTS.of(spec)) if table),
         *(file for target in spec.targets for file in (*target.rdms, *target.responses, target.items)),
         *(file for target in spec.targets for file in target.triplets),
         *(file for target in spec.targets for file in (*target.trials, *target.mask, target.atlas_labels)),

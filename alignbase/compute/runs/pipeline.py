@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from alignbase.compute.runs.options import RunOptions
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.files import StudyFiles
 from alignbase.compute.sources.models import StudyModels
-from alignbase.compute.sources.needs import check_needs
+from alignbase.compute.sources.needs import TargetOutline, check_needs
 from alignbase.compute.sources.pairings import Pairings
 from alignbase.compute.sources.targets import prepare_sources
 from alignbase.errors import InputError, listing
@@ -31,6 +31,7 @@ from alignbase.extras import require
 from alignbase.hashing import canonical_json
 from alignbase.ingest.downloads.public_data import DataSource
 from alignbase.ingest.study.sections import Section
+from alignbase.ingest.study.spec import StudySpec
 from alignbase.ingest.study.study_file import Study, read_study, without_folders
 from alignbase.schema.initialize import now
 from alignbase.schema.record import current_run
@@ -113,8 +114,6 @@ def open_context(
             empty_store or Store(warehouse.artifacts), options.device, options.trust_model_code
         )
         scheduler = Scheduler(workspace, executor, earlier)
-        analyses = declared_analyses().values()
-        needs = [need for analysis in analyses if analysis.needs for need in analysis.needs(spec)]
         fits = partial(
             admit,
             spec=spec,
@@ -130,9 +129,20 @@ def open_context(
             scheduler,
             scheduler.rows,
             console.print,
-            check=partial(check_needs, needs, spec, console.print),
+            check=partial(_check_targets, spec, files, console.print),
             admit=fits if is_estimated else None,
         )
+
+
+def _check_targets(
+    study: StudySpec, files: StudyFiles, say: Callable[[str], None], targets: Sequence[TargetOutline]
+) -> None:
+    analyses = declared_analyses().values()
+    needs = [need for analysis in analyses if analysis.needs for need in analysis.needs(study)]
+    check_needs(needs, study, say, targets)
+    for analysis in analyses:
+        if analysis.check_targets:
+            analysis.check_targets(study, files, targets)
 
 
 def compute(context: RunContext) -> Tables:

@@ -17,6 +17,7 @@ class TargetOutline:
     forms: Collection[Form]
     n_participants: int
     has_raters: bool = False
+    people: tuple[str, ...] = ()
 
     @property
     def has_time(self) -> bool:

@@ -147,7 +147,9 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
 
 def _outline(context: RunContext, spec: TargetSpec, source: Source | None) -> TargetOutline:
     if source:
-        return TargetOutline(spec, source.forms, len(source.stored.names), bool(source.stored.raters))
+        stored = source.stored
+        people = stored.raters or stored.names
+        return TargetOutline(spec, source.forms, len(stored.names), bool(stored.raters), people)
     assert spec.model is not None
     forms: set[Form] = {"rdms"} if context.spec.models[spec.model].rdms else {"rdms", "embeddings"}
     return TargetOutline(spec, forms, n_participants=1)

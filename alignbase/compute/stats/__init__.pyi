@@ -20,6 +20,7 @@ from .experiments.rows import Rows as Rows
 from .experiments.trials import Experiment as Experiment
 from .inference.comparisons import compare_all as compare_all
 from .inference.comparisons import compare_models as compare_models
+from .inference.contrasts import GroupMember as GroupMember
 from .inference.contrasts import Member as Member
 from .inference.contrasts import contrast as contrast
 from .inference.courses import compare_courses as compare_courses
@@ -28,8 +29,13 @@ from .inference.design import paired_designs as paired_designs
 from .inference.influence import LinearScores as LinearScores
 from .inference.layer_scores import LayerScores as LayerScores
 from .inference.layer_scores import PermutedScores as PermutedScores
+from .inference.own_scores import own_scores_frame as own_scores_frame
+from .inference.own_scores import read_own_scores as read_own_scores
+from .inference.own_scores import score_participants as score_participants
 from .inference.resampling import Resampling as Resampling
 from .inference.score_tables import score_tables as score_tables
+from .inference.trends import trend_over_models as trend_over_models
+from .inference.trends import trend_over_participants as trend_over_participants
 from .maps.searchlight import Searchlight as Searchlight
 from .maps.searchlight import searchlight_maps as searchlight_maps
 from .maps.time_courses import ceilings_over_time as ceilings_over_time

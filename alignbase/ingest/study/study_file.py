@@ -132,7 +132,7 @@ def _describe(problem: Any, keys: type[StudySpec]) -> str:
     steps = [str(step + 1) if isinstance(step, int) else step for step in problem["loc"]]
     where = ".".join(steps)
     if problem["type"] == "extra_forbidden":
-        known = list(_table_at(keys, steps[:-1]).model_fields)
+        known = [field.alias or key for key, field in _table_at(keys, steps[:-1]).model_fields.items()]
         if close := difflib.get_close_matches(steps[-1].lower(), known, n=1):
             return f"{where}: unknown key. Did you mean `{close[0]}`?"
         if len(steps) > 1 and steps[-1] in keys.model_fields:

@@ -19,7 +19,7 @@ from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.items import MIN_ITEMS, candidates, item_key, positions
 
 # "none" is left out, since it is often a category.
-_MISSING = ("", "na", "n/a", "#n/a", "nan")
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan")
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 Value = float | str | None
 
@@ -38,7 +38,7 @@ class ItemFacts:
         if unknown := absent(items, self.items):
             raise InputError(f"{self.path} has no row for {listing(unknown)}, which a `subset` needs.")
         values = self.columns[column]
-        keys = [_key(str(each), column in self.spec.categorical) for each in wanted]
+        keys = [fact_key(str(each), column in self.spec.categorical) for each in wanted]
         if unused := [each for each, key in zip(wanted, keys, strict=True) if key not in values]:
             present = dict.fromkeys(f"{x:g}" if isinstance(x, float) else x for x in values if x is not None)
             raise InputError(f"{self.path}: no item has {column} = {unused[0]!r}. It has {listing(present)}.")
@@ -115,7 +115,7 @@ def read_item_facts(path: Path, spec: ItemsSpec, columns: Sequence[str]) -> Item
     return ItemFacts(path, spec, items, {name: _values(path, spec, name, rows) for name in columns})
 
 
-def _key(cell: str, is_category: bool = False) -> float | str:
+def fact_key(cell: str, is_category: bool = False) -> float | str:
     """Return the form in which a value is compared: 1, 1.0, true and yes are the same.
 
     As categories, 1.1 and 1.10 are not.
@@ -127,7 +127,7 @@ def _key(cell: str, is_category: bool = False) -> float | str:
 
 def _values(path: Path, spec: ItemsSpec, column: str, rows: Sequence[Row]) -> list[Value]:
     codes = MissingCodes(spec.missing_in(column))
-    filled = [row for row in rows if row[column].lower() not in _MISSING and row[column] not in codes]
+    filled = [row for row in rows if row[column].lower() not in NO_VALUE and row[column] not in codes]
     numeric = [row for row in filled if is_number(row[column])]
     if column in spec.continuous or (column not in spec.categorical and 2 * len(numeric) > len(filled)):
         numbers = Numbers(path, commas_are_decimal=False)
@@ -140,10 +140,10 @@ def _values(path: Path, spec: ItemsSpec, column: str, rows: Sequence[Row]) -> li
             )
     spellings: dict[Value, Value] = {}
     for row in () if column in (*spec.categorical, *spec.continuous) else numeric:
-        if (first := spellings.setdefault(_key(row[column]), own := _key(row[column], True))) != own:
+        if (first := spellings.setdefault(fact_key(row[column]), own := fact_key(row[column], True))) != own:
             raise InputError(
                 f"{path}: {first} and {own} in {column!r} could be two categories or one amount. List the "
                 "column under `categorical` or `continuous` in [items]."
             )
-    values = {row.line: _key(row[column], column in spec.categorical) for row in filled}
+    values = {row.line: fact_key(row[column], column in spec.categorical) for row in filled}
     return [values.get(row.line) for row in rows]

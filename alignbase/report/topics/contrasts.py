@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from alignbase.measures import measure_label
-from alignbase.queries.records import grouped
+from alignbase.queries.records import Record, grouped
 from alignbase.report.prose import count, every, score, three_p
 from alignbase.report.run import Run
 
@@ -19,6 +19,9 @@ def findings(run: Run) -> Iterator[str]:
         values = (
             f"{what} is {score(row['value_a'])} for {row['a']} and {score(row['value_b'])} for {row['b']}"
         )
+        if row["compared"] == "own scores":
+            others = count(row["n_participants_b"], "participant")
+            values += f", from the own scores of {row['n_participants_a']:,} and of {others}"
         if row["p"] is None:
             yield f"The contrast “{row['name']}” was not tested: {values}."
             continue
@@ -46,6 +49,7 @@ def methods(run: Run) -> Iterator[str]:
         + f", with Holm's correction over the {planned} planned [@holm1979]" * (planned > 1)
         + ". A side of several models or targets is their mean, and speaks for those alone."
     )
+    yield from _kinds_of_score(rows)
     if any(row["p_items"] is not None for row in rows):
         yield "Draws of the items that the sides share were paired."
     sizes = grouped((row for row in rows if row["paired_participants"]), "paired_participants")
@@ -58,3 +62,21 @@ def methods(run: Run) -> Iterator[str]:
             "A model's mean depth runs from 0 for its first layer to 1 for its last, with the layers' "
             "scores above chance as weights."
         )
+
+
+def _kinds_of_score(rows: list[Record]) -> Iterator[str]:
+    own = [row for row in rows if row["compared"] == "own scores"]
+    if not own:
+        return
+    names = every(f"“{row['name']}”" for row in own)
+    yield (
+        f"In {names}, a side was the mean of its participants' own scores, since a score against a group's "
+        "mean RDM rises with the size of the group."
+    )
+    if any(row["se_participants"] is not None for row in own):
+        yield (
+            "The variance over participants was estimated in each group separately, with Welch's degrees of "
+            "freedom [@welch1947]."
+        )
+    if len(own) < len(rows):
+        yield "The other contrasts compared the groups' scores."

@@ -27,6 +27,7 @@ TARGETS = {
 EVERY = set(TARGETS)
 WITH_RDMS = {"rdms", "pairs", "responses", "model"}
 CONTRAST = '[[contrasts]]\nname = "c"\na.model = "good"\nb.model = "poor"\n'
+PEOPLE = '[participants]\nfile = "people.tsv"\n'
 # Where a line goes, the line, and the kinds of target on which it has an effect.
 KEYS = [
     ("top", 'distance = "euclidean"', EVERY),
@@ -44,6 +45,9 @@ KEYS = [
     ("end", CONTRAST + 'measure = "cka"', {"responses", "model"}),
     ("end", CONTRAST + 'measure = "triplets"', {"triplets"}),
     ("end", CONTRAST + 'measure = "encoding"', set()),
+    ("end", PEOPLE + CONTRAST + "a.participants.age = [20, 30]", {"rdms", "responses"}),
+    ("end", PEOPLE + '[[trends]]\nname = "t"\nof.model = "good"\nwith = "age"', {"rdms", "responses"}),
+    ("end", PEOPLE, set()),
     ("end", '[robustness]\ndistance = ["cosine", "euclidean"]', EVERY - {"time"}),
     ("end", "[robustness]\nstandardize = [false, true]", EVERY - {"time"}),
     ("end", '[robustness]\nmeasures = ["spearman", "pearson"]', WITH_RDMS),
@@ -57,8 +61,9 @@ KEYS = [
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     lab = Lab.create(tmp_path_factory.mktemp("keys"))
+    lab.write("people.tsv", "participant_id\tage\n1\t20\n2\t30\n3\t45\n4\t40\n")
     lab.save("third.npy", noisy([1], seed=4))
-    for number, responses in enumerate(noisy([0.5] * 3, seed=5), 1):
+    for number, responses in enumerate(noisy([0.5] * 4, seed=5), 1):
         lab.save(f"sub-{number}.npy", responses)
         lab.save(f"eeg-{number}.npy", np.dstack([responses, responses[:, ::-1] ** 2]))
     distance = dict(zip(combinations(ITEMS, 2), pdist(noisy([0.5], seed=6)[0]), strict=True))

@@ -1,7 +1,7 @@
 """The test of a difference between two sets of models, for new items, new participants or both."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from alignbase.compute.stats.inference.selection_bias import Debiased
 from alignbase.power import resolvable_difference
 
 
-def difference_tests(sides: Sequence[Sequence[Estimates]], unit_counts: np.ndarray) -> dict[str, np.ndarray]:
+def difference_tests(
+    sides: Sequence[Sequence[Estimates]],
+    unit_counts: np.ndarray,
+    with_dof: Callable[[Estimates], Estimates] | None = None,
+) -> dict[str, np.ndarray]:
     """Test the mean best score of each set of models against that of each later set, by Student's t.
 
     Each best score is `Debiased`. No result depends on the other sides.
@@ -22,6 +26,8 @@ def difference_tests(sides: Sequence[Sequence[Estimates]], unit_counts: np.ndarr
         At least two sets of models. Each model has its layers' scores, from paired draws.
     unit_counts : ndarray, shape (n_draws, n_units)
         How often those draws hold each item, or each group of items.
+    with_dof : callable, optional
+        Gives the differences degrees of freedom of their own, in place of the scheme's.
 
     Returns
     -------
@@ -38,6 +44,8 @@ def difference_tests(sides: Sequence[Sequence[Estimates]], unit_counts: np.ndarr
         )
         for first in range(len(sides) - 1):
             differences = (best[[first]] - best[first + 1 :]).cautious()
+            if with_dof:
+                differences = with_dof(differences)
             for name, values in _columns(differences, scheme.over, unit_counts).items():
                 parts[name].append(values)
     return {name: np.concatenate(values) for name, values in parts.items()}

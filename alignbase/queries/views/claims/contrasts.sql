@@ -4,12 +4,14 @@
 -- note: p_items is about new items, with these participants. p_participants is about new participants, with these items.
 -- note: Tests and intervals are of the adjusted difference, which is without the luck of picking layers.
 -- note: p has Holm's correction, and the interval has none.
--- show: study, name, statistic, measure, value_a, value_b, difference, adjusted_difference, ci_low, ci_high
+-- note: Different people are compared by their own scores, since a larger group's mean RDM is less noisy.
+-- show: study, name, statistic, measure, compared, value_a, value_b, difference, adjusted_difference, ci_low, ci_high
 -- show: p, p_items, p_participants, paired_participants, reason
 -- report: 26 Planned contrasts
 SELECT
     study, source, name, a, b, statistic, measure, value_a, value_b, difference, adjusted_difference, ci_low, ci_high,
     p, p_items, p_participants, significant, n_tests, n_items, n_participants, paired_participants, reason,
+    compared, n_participants_a, n_participants_b,
     COLUMNS('^(adjusted_difference_|se$|se_|resolvable|pair_share|p_.*(uncorrected|bonferroni|fdr))'), position, run_id, job_key
 FROM corrected_contrasts
 WHERE variant = ''

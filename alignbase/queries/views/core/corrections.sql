@@ -1,6 +1,7 @@
 -- The current rows of $tests, with each p corrected among the tests of its family.
 -- view corrected_comparisons: tests=comparisons, family=analysis, condition, target, measure, if(analysis LIKE 'partial%', input_a, ''), counted=coalesce(p, p_paper)
 -- view corrected_contrasts: tests=planned_contrasts, family=variant, counted=name
+-- view corrected_trends: tests=planned_trends, family=run_id, counted=name
 -- view corrected_variant_comparisons: tests=variant_comparisons, family=variant, condition, target, counted=p
 -- internal
 -- column n_tests: The number of tests that the corrections allow for

@@ -60,22 +60,29 @@ def test_it_is_whole_before_and_after_migration(released):
     released("validate", "--all-runs")
 
 
+def comparable(view, rows):
+    """As CHANGELOG.md says, RSA now leaves out the pairs within the `groups` of the study "encoding"."""
+    if "measure" in rows.columns:
+        is_fitted = pl.col("measure").str.starts_with("encoding")
+    else:
+        is_fitted = pl.lit(view.startswith(("encoding", "banded")))
+    return (
+        rows.filter(pl.col("study").is_in(STUDIES), (pl.col("study") != "encoding") | is_fitted)
+        .drop("run_id", "job_key", "degenerate_draws", "pair_share", strict=False)
+        .pipe(lambda kept: kept.with_columns(target=kept.get_column("target", default=None)))
+    )
+
+
 @pytest.mark.slow
 def test_its_studies_run_again_to_the_same_scores_and_tests(released):
     for study in STUDIES:
         released("run", f"{study}.toml")
-    results = alignbase.open(released.warehouse.path)
     for view in VIEWS:
         expected = pl.read_parquet(released.folder / f"expected/{view}.parquet")
-        found = results.sql(f"FROM {view}").select(expected.columns)
-        expected, found = (
-            rows.filter(pl.col("study").is_in(STUDIES))
-            .drop("run_id", "job_key", "degenerate_draws", "pair_share", strict=False)
-            .with_columns(
-                target=rows.filter(pl.col("study").is_in(STUDIES)).get_column("target", default=None)
-            )
-            for rows in (expected, found)
-        )
+        with released.warehouse.read() as connection:
+            found = connection.sql(f"FROM {view}").pl().select(expected.columns)
+        expected = comparable(view, expected)
+        found = comparable(view, found)
         assert expected.height, view
         scores = [name for name in expected.columns if name in SCORES]
         assert_frame_equal(found.select(scores), expected.select(scores), abs_tol=1e-5)

@@ -61,7 +61,7 @@ def choose_design(
         people = [stats.Rows.of_rdms(target)]
         scored = target.select(items)
         is_sparse = scored.sparse_degrees() is not None
-        is_within = is_sparse and groups is not None and lie_mostly_within(scored.values, groups)
+        is_within = groups is not None and lie_mostly_within(scored.values, groups, is_sparse)
     else:
         people = list(map(stats.Rows.of_responses, target.arrays))
     originals = (find_copies(_layers(model), len(items)) for model in (() if is_sparse else models))
@@ -76,10 +76,12 @@ def choose_design(
             "Remove the slow drifts from the responses, as with a high-pass filter."
         )
     if problem:
+        if_presented = problem.too_few or "pass serial=True"
         raise InputError(
             "Neighbouring rows are alike in both the target and a model, so tests that take the items as "
-            "independent would find a fit where there is none. Pass serial=True if the rows are in the order "
-            "of presentation, `groups` if they are related in sets, or serial=False if they were only sorted."
+            "independent would find a fit where there is none. If the rows are in the order of presentation, "
+            f"{if_presented}. Pass `groups` if they are related in sets, or serial=False if they were only "
+            "sorted."
         )
     return choice
 

@@ -67,15 +67,29 @@ class Confounds:
         return np.unique(codes, return_inverse=True)[1]
 
 
-def with_equal_means(rdms: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Shift each class of pairs to the mean of all, in RDMs of shape (n_rdms, n_pairs). NaN stays so."""
+def with_equal_means(rdms: np.ndarray, classes: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+    """Shift each class of pairs to the mean of all.
+
+    Parameters
+    ----------
+    rdms : ndarray, shape (n_rdms, n_pairs)
+        NaN stays so.
+    classes : ndarray of int, shape (n_pairs,)
+    among : ndarray of bool, shape (n_pairs,), optional
+        The pairs whose means are to be equal. The others are shifted with their classes.
+
+    Returns
+    -------
+    ndarray, shape (n_rdms, n_pairs)
+    """
     n_classes = classes.max() + 1
     cells = (n_classes * np.arange(len(rdms))[:, None] + classes).ravel()
-    is_known = ~np.isnan(rdms)
+    is_known = ~np.isnan(rdms) & among
     sums = np.bincount(cells, np.where(is_known, rdms, 0).ravel()).reshape(len(rdms), -1)
     counts = np.bincount(cells, is_known.ravel()).reshape(len(rdms), -1)
     means = sums.sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    return rdms + (means - sums / np.maximum(counts, 1))[:, classes]
+    shifts = np.where(counts > 0, means - sums / np.maximum(counts, 1), 0)
+    return rdms + shifts[:, classes]
 
 
 @dataclass(frozen=True)
@@ -95,7 +109,9 @@ class Dependence:
     order : tuple of int
         Each item's place in time. Stretches are then resampled, and permutations keep the order.
     held : Confounds
-        What all RDMs hold constant.
+        What all RDMs hold constant, among the pairs that are compared.
+    keeps_all_pairs : bool
+        Whether `adjusted` also keeps the pairs that are not compared.
     """
 
     groups: tuple[int, ...] = ()
@@ -103,6 +119,7 @@ class Dependence:
     strata: tuple[int, ...] = ()
     order: tuple[int, ...] = ()
     held: Confounds = field(default_factory=Confounds)
+    keeps_all_pairs: bool = False
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Dependence":
@@ -129,9 +146,9 @@ class Dependence:
 
     def for_rdms(self, is_target: bool) -> "Dependence":
         """Keep what `adjusted` is to apply. A model keeps all of its pairs, since the target picks them."""
-        if not is_target:
-            return Dependence(held=self.held)
-        return Dependence(self.groups, self.compares_within, held=self.held)
+        if not (is_target or self.held):
+            return Dependence()
+        return Dependence(self.groups, self.compares_within, held=self.held, keeps_all_pairs=not is_target)
 
     def is_compared(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Mark the pairs that count, given the positions of their items. Shape (n_pairs,)."""
@@ -158,8 +175,8 @@ class Dependence:
         adjusted = allocate(rows.shape, np.float64, spill_folder(rdms))
         is_compared, classes = self._pairs
         for block in row_blocks(rows):
-            kept = np.where(is_compared, rows[block], np.nan)
-            adjusted[block] = kept if classes is None else with_equal_means(kept, classes)
+            kept = np.where(is_compared | self.keeps_all_pairs, rows[block], np.nan)
+            adjusted[block] = kept if classes is None else with_equal_means(kept, classes, is_compared)
             release(adjusted)
         return adjusted.reshape(rdms.shape)
 
@@ -180,11 +197,12 @@ def numbered(labels: Iterable[Hashable]) -> np.ndarray:
     return np.array([numbers.setdefault(label, len(numbers)) for label in labels], dtype=np.int64)
 
 
-def lie_mostly_within(rdms: np.ndarray, groups: Sequence[Hashable]) -> bool:
-    """Whether most of the pairs that some condensed RDMs have, (..., n_pairs), lie within these groups."""
+def lie_mostly_within(rdms: np.ndarray, groups: Sequence[Hashable], is_sparse: bool) -> bool:
+    """Whether RDMs of shape (..., n_pairs) have no pair between these groups or, if sparse, a minority."""
     is_known = ~np.isnan(rdms.reshape(-1, rdms.shape[-1])).all(axis=0)
     first, second = (numbered(groups)[ends[is_known]] for ends in np.triu_indices(len(groups), 1))
-    return bool(np.mean(first == second) > 0.5)
+    share = np.mean(first == second)
+    return bool(share > 0.5 if is_sparse else share == 1)
 
 
 def unit_labels(names: Sequence[str], units: np.ndarray) -> tuple[str, ...]:

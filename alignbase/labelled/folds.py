@@ -32,6 +32,8 @@ class Split:
     def centred(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Take the training items' mean, or that of each run set's, off values of shape (n_items, n_columns).
 
+        A set that is held out whole loses its own mean, since its offset would count as many items.
+
         Returns
         -------
         fitted, held_out : ndarray of float64, shape (n_train or n_test, n_columns)
@@ -44,10 +46,13 @@ class Split:
         held_out = values[self.test] - mean
         if self.run_sets is not None:
             of_fitted = self.run_sets[self.train]
+            of_held_out = self.run_sets[self.test]
             for run_set in np.unique(of_fitted):
                 offset = fitted[of_fitted == run_set].mean(axis=0)
                 fitted[of_fitted == run_set] -= offset
-                held_out[self.run_sets[self.test] == run_set] -= offset
+                held_out[of_held_out == run_set] -= offset
+            for run_set in np.setdiff1d(of_held_out, of_fitted):
+                held_out[of_held_out == run_set] -= held_out[of_held_out == run_set].mean(axis=0)
         return fitted, held_out, mean
 
 
@@ -186,7 +191,7 @@ def make_folds(
     if gap:
         group = merged([group, _stretches_within(fold, order, group)])
     made = Folds(fold, group, unit_labels(list(map(str, labels)), group), confounds, gap)
-    _check_sizes(made)
+    _check_sizes(made, are_given=split is not None or not isinstance(folds, int))
     return made
 
 
@@ -208,7 +213,7 @@ def _stretches_within(fold: np.ndarray, order: np.ndarray, group: np.ndarray) ->
     return numbered(zip(fold.tolist(), within.tolist(), strict=True))
 
 
-def _check_sizes(folds: Folds) -> None:
+def _check_sizes(folds: Folds, are_given: bool) -> None:
     n_items = len(folds.fold)
     splits = folds.splits
     if (n_tested := min(len(split.test) for split in splits)) < MIN_TESTED:
@@ -223,8 +228,11 @@ def _check_sizes(folds: Folds) -> None:
         if folds.gap:
             problem += (
                 f". The items are in order, so the {folds.gap} on each side of a held-out one are kept out. "
-                "Give `folds` as a number, which makes them contiguous"
             )
+            if are_given:
+                problem += "Give `folds` as a number, which makes them contiguous"
+            else:
+                problem += "Use more `folds`, and no `groups` whose items lie far apart"
         raise InputError(problem)
     if len(folds.tested_groups) < 2:
         raise InputError("all held-out items are of one group, so nothing can be said of others")

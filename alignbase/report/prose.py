@@ -112,7 +112,10 @@ def resampled(rows: Sequence[Record], items: str = "items") -> str:
 
 def units(designs: Sequence[Record]) -> str:
     """Name what some targets' tests take as independent, as in "groups of items"."""
-    return series((_UNITS[design["unit"]] for design in designs), last="or") or "items"
+    kinds = [name for unit, name in _UNITS.items() if any(design["unit"] == unit for design in designs)]
+    if len(kinds) > 1:
+        return f"each target's units ({series(kinds, last='or')})"
+    return kinds[0] if kinds else "items"
 
 
 def permuted(designs: Sequence[Record]) -> str:

@@ -90,7 +90,7 @@ def _controlled_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "encoding-controls",
-    version=1,
+    version=2,
     title="Encoding beyond the controls",
     tables=["controlled_fits"],
     cases=_controlled,
@@ -139,7 +139,7 @@ def _sets_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "banded-ridge",
-    version=1,
+    version=2,
     title="Banded ridge",
     tables=["banded_fits"],
     cases=_sets,

@@ -143,7 +143,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "encoding",
-    version=2,
+    version=3,
     title="Encoding",
     tables=["encoding_fits"],
     cases=_fits,

@@ -99,7 +99,7 @@ def _fits(pairings: Pairings) -> Iterator[Case]:
         yield pairing_case(model, target, arguments, controls="", measure=HELD_OUT_R.name)
 
 
-@analysis("time-encoding", version=2, title="Encoding over time", tables=_TABLES, cases=_fits, heavy=True)
+@analysis("time-encoding", version=3, title="Encoding over time", tables=_TABLES, cases=_fits, heavy=True)
 def time_encoding(
     model: Embeddings,
     target: Embeddings,

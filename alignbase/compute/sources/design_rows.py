@@ -15,7 +15,7 @@ def record_designs(context: RunContext, designs: Sequence[tuple[Source, ChosenDe
     """Add each target's row, and tell each different design once."""
     targets: dict[str, list[str]] = {}
     for source, chosen in designs:
-        row = _row(chosen)
+        row = _row(chosen, is_triplets=source.offers("triplets"))
         if chosen.design.raters and len(source.stored.names) > 1:
             row["summary"] = f"{row['summary']} {SHARE_FEW_PAIRS}"
         context.rows.add("designs", **source.labels, job_key=source.stored.parts[0].made_by, **row)
@@ -24,7 +24,7 @@ def record_designs(context: RunContext, designs: Sequence[tuple[Source, ChosenDe
         context.say(f"  The design of {listing(dict.fromkeys(names))}: {summary}")
 
 
-def _row(chosen: ChosenDesign) -> dict[str, object]:
+def _row(chosen: ChosenDesign, is_triplets: bool) -> dict[str, object]:
     design = chosen.design
     dependence = design.dependence
     evidence = chosen.evidence
@@ -44,7 +44,7 @@ def _row(chosen: ChosenDesign) -> dict[str, object]:
         "gap": folds.gap if folds else None,
         "intercepts": max(folds.confounds.run_sets, default=0) + 1 if folds else None,
         "reason": _reason(chosen) or None,
-        "summary": " ".join(_sentences(chosen)),
+        "summary": " ".join(_sentences(chosen, is_triplets)),
     }
 
 
@@ -71,18 +71,25 @@ def _permuted(chosen: ChosenDesign) -> str:
     moved = "whole groups" if dependence.groups else "items"
     if dependence.order:
         moved = f"circular shifts of {moved}"
-    return f"{moved} among those with the same runs and about as many trials" if dependence.strata else moved
+    if not dependence.strata:
+        return moved
+    return f"{moved} among those with {' and '.join(chosen.choice.stratified_by)}"
 
 
 def _reason(chosen: ChosenDesign) -> str:
-    """Name what the trials show, if the analysis allows for any of it."""
+    """Name what the trials show that would bias plain distances."""
     evidence = chosen.evidence
-    if not (evidence.experiment and (chosen.choice.confounds or chosen.design.dependence.groups)):
+    if not evidence.experiment:
         return ""
-    return ", and ".join(evidence.experiment.biases(evidence.serial))
+    causes = evidence.experiment.biases(evidence.serial, evidence.rows)
+    if causes or not evidence.is_cross_validated:
+        return ", and ".join(causes)
+    # The distance was chosen for all of the files' items.
+    of_all = ", and ".join(evidence.experiment.biases(evidence.serial))
+    return of_all and f"counting those that are not scored, {of_all}"
 
 
-def _sentences(chosen: ChosenDesign) -> Iterator[str]:
+def _sentences(chosen: ChosenDesign, is_triplets: bool) -> Iterator[str]:
     design = chosen.design
     dependence = design.dependence
     evidence = chosen.evidence
@@ -91,10 +98,16 @@ def _sentences(chosen: ChosenDesign) -> Iterator[str]:
         yield f"{design.items.size:,} items, taken as independent."
     else:
         by = f" by {chosen.grouped_by!r}" if chosen.grouped_by and unit == "group" else ""
-        yield f"{design.independent.size:,} {_PLURALS[unit]}{by} of {design.items.size:,} items."
+        yield f"{design.items.size:,} items in {design.independent.size:,} {_PLURALS[unit]}{by}."
+    if evidence.serial and not dependence.order:
+        yield "Its runs and participants share no order, so `serial` changes nothing."
     if evidence.copies:
         pairs = (f"{evidence.items[first]} = {evidence.items[second]}" for first, second in evidence.copies)
         yield f"Copies of one stimulus are one group: {listing(pairs, 5)}."
+    if is_triplets:
+        if dependence.groups:
+            yield "Choices with exactly two items of one group are left out."
+        return
     if dependence.groups:
         yield f"Only pairs {_compared_pairs(chosen)} are compared."
     if reason := _reason(chosen):

@@ -187,10 +187,11 @@ class Designer:
                 f"A few slow waves decide the fit between {both}, since both drift so slowly along the rows. "
                 "No test of it is valid. Remove the slow drifts from the responses, as by a high-pass filter."
             )
+        if_presented = problem.too_few or "add `serial = true` to the target"
         raise InputError(
             f"Neighbouring rows are alike in both {both}, so tests that take the items as independent would "
-            "find a fit where there is none. If the rows are in the order of presentation, add "
-            "`serial = true` to the target. If they are related in sets, such as passages, name those with "
+            "find a fit where there is none. If the rows are in the order of presentation, "
+            f"{if_presented}. If they are related in sets, such as passages, name those with "
             "`groups` under `[inference]`. If they were only sorted, add `serial = false`."
         )
 
@@ -227,9 +228,10 @@ class _StoredObservations:
         return bool(self.raters) and len(self.names) > 1
 
     def has_most_pairs_within(self, groups: Sequence[str]) -> bool:
-        """Whether it has few of all pairs, and most of those lie within these groups."""
-        is_sparse_rdm = self.sparse_degrees() is not None and not self.source.offers("triplets")
-        return is_sparse_rdm and lie_mostly_within(self._loaded.values, groups)
+        """Whether it lacks nearly all pairs but those within these groups."""
+        if self._loaded is None or self.source.offers("triplets"):
+            return False
+        return lie_mostly_within(self._loaded.values, groups, is_sparse=self.sparse_degrees() is not None)
 
     @cached_property
     def _loaded(self) -> Any:

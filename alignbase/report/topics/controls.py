@@ -73,6 +73,6 @@ def methods(run: Run) -> Iterator[str]:
     if run.read("variance_partitions", "variance IS NOT NULL"):
         yield (
             "Variance was partitioned by non-negative regression of the target's ranks on those of each "
-            "subset of the models' layers, in 10 folds of items, each pair being predicted by a fit that "
+            "subset of the models' layers, in up to 10 folds, each pair being predicted by a fit that "
             "saw neither of its items."
         )

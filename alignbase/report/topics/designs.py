@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from alignbase.measures import declared_measures
+from alignbase.measures.measure import Measure
 from alignbase.queries.records import Record, grouped
 from alignbase.report.prose import count, every, target_name
 from alignbase.report.run import Run
@@ -30,10 +32,17 @@ def methods(run: Run) -> Iterator[str]:
         of = f" of {every(map(target_name, independent))}" if len(independent) < len(designs) else ""
         yield f"The items{of} were taken to be independent."
     for rows in grouped(designs, "summary").values():
-        yield from _design(every(map(target_name, rows)), rows[0])
+        yield from _design(every(map(target_name, rows)), rows[0], _measures_on(run, rows))
 
 
-def _design(names: str, design: Record) -> Iterator[str]:
+def _measures_on(run: Run, designs: list[Record]) -> list[Measure]:
+    targets = {(design["condition"], design["target"]) for design in designs}
+    rows = run.read("measure_best_layer", columns="DISTINCT condition, target, measure")
+    names = {row["measure"] for row in rows if (row["condition"], row["target"]) in targets}
+    return [measure for name, measure in declared_measures().items() if name in names]
+
+
+def _design(names: str, design: Record, measures: list[Measure]) -> Iterator[str]:
     n_items = count(design["n_items"], "item")
     if design["unit"] == "stretch":
         yield f"The {n_items} of {names} were in order, and were resampled as {design['n_units']} stretches."
@@ -45,15 +54,22 @@ def _design(names: str, design: Record) -> Iterator[str]:
             f"Of them, {design['n_copies']:,} had the same vectors as another in some model, or nearly, and "
             "were grouped with it."
         )
-    if design["compared_pairs"] != "all":
+    has_groups = design["compared_pairs"] != "all"
+    if any(measure.target == "triplets" for measure in measures):
+        if has_groups:
+            yield f"The choices of {names} that had exactly two items of one group were left out."
+        return
+    if has_groups:
         yield f"The RDMs of {names} were compared only on the pairs of items {design['compared_pairs']}."
+        if any(measure.takes_vectors for measure in measures):
+            yield "The measures between vectors kept all pairs."
     if design["reason"]:
         remedy = ", so its distances were cross-validated over runs" if design["cross_validated"] else ""
         yield f"In {names}, {design['reason']}{remedy}."
     if design["held_constant"]:
         yield (
-            f"To hold constant {design['held_constant']} in {names}, we classed the pairs of items by that, "
-            "and gave every class the same mean in the participants' RDMs and in the models'."
+            f"To hold constant {design['held_constant']} in {names}, we classed the pairs of items "
+            "accordingly, and gave every class the same mean in the participants' and the models' RDMs."
         )
     if design["permuted"] != "items":
         moved = design["permuted"] if design["unit"] == "stretch" else f"of {design['permuted']}"

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from alignbase.compute.stats.experiments.serial import gap_of, standardised_rows
-from alignbase.compute.stats.experiments.trials import Experiment, is_beyond_chance
+from alignbase.compute.stats.experiments.trials import Experiment, are_unequal, is_beyond_chance
 from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.dependence import (
@@ -27,6 +28,8 @@ from alignbase.labelled.trials import group_means
 _COUNT_STEP = 1.15
 # Below this spread, relative to their mean, numbers of trials count as equal.
 _EQUAL_COUNTS = 0.02
+# However few the items on one side of such a step in the numbers of trials, they are permuted by themselves.
+_COUNT_JUMP = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class Evidence:
     copies : sequence of pairs of int
         The positions of items that are one stimulus.
     compares_within : bool
-        Whether the target has few pairs, most of which lie within the `groups`.
+        Whether the target has hardly any pairs but those within the `groups`.
     groups_are_folds : bool
         Whether the `groups` are the user's folds, each of which may hold several categories.
     """
@@ -61,7 +64,7 @@ class Evidence:
     compares_within: bool = False
     groups_are_folds: bool = False
 
-    @property
+    @cached_property
     def rows(self) -> np.ndarray:
         """The items' positions in the `experiment`."""
         assert self.experiment is not None
@@ -82,12 +85,15 @@ class Choice:
         For items in order, how far the target's rows are alike. Otherwise 0.
     groups_are_folds : bool
         As in `Evidence`.
+    stratified_by : tuple of str
+        What the items of a stratum have in common, in words.
     """
 
     dependence: Dependence = field(default_factory=Dependence)
     confounds: Confounds = field(default_factory=Confounds)
     gap: int = 0
     groups_are_folds: bool = False
+    stratified_by: tuple[str, ...] = ()
 
     def folds(
         self,
@@ -118,8 +124,10 @@ def choose(evidence: Evidence) -> Choice:
     counts = experiment.counts[evidence.rows]
     order = _order(evidence, experiment)
     confounds = Confounds(
-        run_sets=_large_sets(run_sets, groups),
-        count_levels=_varying(np.log(counts) // np.log(_COUNT_STEP)) if experiment.has_unequal_counts else (),
+        run_sets=()
+        if run_sets is None
+        else _large_sets(run_sets, experiment.sessions[evidence.rows], groups),
+        count_levels=_varying(np.log(counts) // np.log(_COUNT_STEP)) if are_unequal(counts) else (),
         order=order,
     )
     # Cross-validation removes the noise that neighbours share, but not a response to the position itself.
@@ -129,23 +137,43 @@ def choose(evidence: Evidence) -> Choice:
     n_blocks = max(groups) + 1 if groups else len(evidence.items)
     keeps_order = bool(order) and n_blocks >= STRETCHES
     if evidence.serial and order and not keeps_order:
+        remedy = "Leave it out"
+        if evidence.groups is not None:
+            remedy += (
+                " if only the rows within a group depend on each other, and otherwise leave out `groups`"
+            )
         raise InputError(
-            f"`serial` needs {STRETCHES} items or groups for its tests, and there are {n_blocks}"
+            f"`serial` needs {STRETCHES} items or groups for its tests, and there are {n_blocks}. {remedy}"
         )
-    factors = []
-    if not (evidence.is_cross_validated and experiment.can_cross_validate):
-        factors.append(confounds.run_sets)
+    crosses_all_pairs = evidence.is_cross_validated and experiment.can_cross_validate
+    factors = {}
+    if not crosses_all_pairs:
+        factors["the same runs"] = confounds.run_sets
     if not (evidence.is_cross_validated or keeps_order) and counts.std() > _EQUAL_COUNTS * counts.mean():
-        factors.append(confounds.count_levels or _varying(levels(counts)))
-    strata = _varying(zip(*(factor for factor in factors if _lie_within(groups, factor)), strict=True))
-    dependence = Dependence(groups, evidence.compares_within, strata, order if keeps_order else (), held)
-    return Choice(dependence, confounds, gap_of(experiment.band) if order else 0, evidence.groups_are_folds)
+        factors["about as many trials"] = confounds.count_levels or _nearly_equal(counts)
+    # Groups move as a whole, so they cannot keep to a factor that splits them.
+    factors = {name: factor for name, factor in factors.items() if _lie_within(groups, factor)}
+    strata = _varying(zip(*factors.values(), strict=True))
+    compares_within = evidence.compares_within
+    if evidence.is_cross_validated and not crosses_all_pairs and run_sets is not None:
+        # Items without shared runs have no distance, so groups that hold whole sets have none between them.
+        compares_within |= _lie_within(run_sets.tolist(), groups)
+    dependence = Dependence(groups, compares_within, strata, order if keeps_order else (), held)
+    gap = gap_of(experiment.band) if order else 0
+    return Choice(dependence, confounds, gap, evidence.groups_are_folds, tuple(factors))
 
 
 def _varying(labels: Iterable[Hashable]) -> tuple[int, ...]:
     """Number labels from 0, unless all are the same."""
     numbers = numbered(labels)
     return tuple(numbers.tolist()) if numbers.any() else ()
+
+
+def _nearly_equal(counts: np.ndarray) -> tuple[int, ...]:
+    """Give one number to the items that have about as many trials, unless all do."""
+    distinct, members = np.unique(counts, return_inverse=True)
+    jumps_below = np.cumsum(np.append(False, distinct[1:] > _COUNT_JUMP * distinct[:-1]))
+    return _varying(zip(levels(counts).tolist(), jumps_below[members].tolist(), strict=True))
 
 
 def _lie_within(inner: Sequence[int], outer: Sequence[int]) -> bool:
@@ -156,11 +184,10 @@ def _lie_within(inner: Sequence[int], outer: Sequence[int]) -> bool:
 def _groups(evidence: Evidence, run_sets: np.ndarray | None) -> tuple[int, ...]:
     """Join the user's groups, copies, and the items of runs that are too short to be held constant."""
     size = len(evidence.items)
-    groupings = [np.arange(size) if evidence.groups is None else numbered(evidence.groups)]
-    for pair in evidence.copies:
-        groupings[0] = np.where(
-            np.isin(groupings[0], groupings[0][list(pair)]), groupings[0][pair[0]], groupings[0]
-        )
+    related = np.arange(size) if evidence.groups is None else numbered(evidence.groups)
+    for original, copy in evidence.copies:
+        related[related == related[copy]] = related[original]
+    groupings = [related]
     if run_sets is not None:
         is_small = np.bincount(run_sets)[run_sets] < SMALLEST_LEVEL
         groupings.append(np.where(is_small, run_sets, size + np.arange(size)))
@@ -170,13 +197,20 @@ def _groups(evidence: Evidence, run_sets: np.ndarray | None) -> tuple[int, ...]:
     return tuple(groups.tolist()) if groups.max() + 1 < size else ()
 
 
-def _large_sets(run_sets: np.ndarray | None, groups: tuple[int, ...]) -> tuple[int, ...]:
-    """Return the sets to hold constant. Small ones, and any that lie within one group, count as one."""
-    if run_sets is None:
-        return ()
-    members = set(zip(run_sets.tolist(), groups or range(len(run_sets)), strict=True))
-    n_groups = np.bincount([run_set for run_set, _ in members])
-    return _varying(np.where(n_groups[run_sets] > 1, run_sets, -1).tolist())
+def _large_sets(run_sets: np.ndarray, sessions: np.ndarray, groups: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the sets to hold constant.
+
+    A set that lies within one group, as a small one does, gives way to its session. Sessions that lie within
+    one group count as one set.
+    """
+    sets = np.where(_spans_groups(run_sets, groups), run_sets, run_sets.max() + 1 + sessions)
+    return _varying(np.where(_spans_groups(sets, groups), sets, -1).tolist())
+
+
+def _spans_groups(sets: np.ndarray, groups: tuple[int, ...]) -> np.ndarray:
+    """Mark the items whose set has items of several groups. Without groups, each item is one."""
+    members = set(zip(sets.tolist(), groups or range(len(sets)), strict=True))
+    return np.bincount([own for own, _ in members])[sets] > 1
 
 
 def _order(evidence: Evidence, experiment: Experiment) -> tuple[int, ...]:
@@ -188,11 +222,10 @@ def _order(evidence: Evidence, experiment: Experiment) -> tuple[int, ...]:
 
 def _check_pairs_are_left(held: Confounds, n_items: int) -> None:
     # Among more items there are always enough pairs.
-    if (
-        held
-        and n_items < 100
-        and 2 * (held.classes(*np.triu_indices(n_items, 1)).max() + 1) > math.comb(n_items, 2)
-    ):
+    if not held or n_items >= 100:
+        return
+    n_classes = held.classes(*np.triu_indices(n_items, 1)).max() + 1
+    if 2 * n_classes > math.comb(n_items, 2):
         raise InputError(
             f"holding constant {' and '.join(held.names)} leaves too little of the distances among {n_items} "
             'items. Give `trials` a column `run`, and set distance = "crossnobis"'

@@ -14,16 +14,21 @@ from alignbase.compute.stats.experiments.serial import (
     masked,
     serial_z,
 )
+from alignbase.labelled.dependence import STRETCHES
 
 # Where the product of the two sides' drifts is above this, even shifted orders reject too often.
 MOST_DRIFT = 0.18
 
 
 class OrderProblem(NamedTuple):
-    """The `model` follows the rows as the target does. With `is_drift`, that is too slow for any test."""
+    """The `model` follows the rows as the target does.
+
+    With `is_drift`, that is too slow for any test. `too_few` says why `serial` is no remedy, if it is none.
+    """
 
     model: str
     is_drift: bool
+    too_few: str | None = None
 
 
 def order_problem(
@@ -73,8 +78,17 @@ def order_problem(
         n_layers = sum(map(len, by_model.values()))
         for name, own in by_model.items():
             if has_serial_layer(own, n_layers):
-                return OrderProblem(name, is_drift=False)
+                return OrderProblem(name, is_drift=False, too_few=_too_few(evidence, choice))
     return None
+
+
+def _too_few(evidence: Evidence, choice: Choice) -> str | None:
+    groups = choice.dependence.groups
+    count = len(set(groups or evidence.items))
+    if count >= STRETCHES:
+        return None
+    units = "groups" if groups else "items"
+    return f"no test is valid, since one needs {STRETCHES} {units} and there are {count}"
 
 
 def _unexplained(band: np.ndarray, groups: np.ndarray, run_sets: np.ndarray) -> np.ndarray:

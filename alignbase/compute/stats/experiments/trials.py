@@ -1,11 +1,13 @@
 """Reading the participants' trials as a design: their runs, their numbers, and their order."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
@@ -30,6 +32,10 @@ class _Table(NamedTuple):
 
     items: np.ndarray
     runs: np.ndarray
+
+    @property
+    def key(self) -> tuple[bytes, bytes]:
+        return self.items.tobytes(), self.runs.tobytes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,21 +75,19 @@ class Experiment:
     @cached_property
     def _distinct_tables(self) -> list[_Table]:
         """A table that several participants share was still shuffled only once."""
-        return list({(table.items.tobytes(), table.runs.tobytes()): table for table in self._tables}.values())
+        return list({table.key: table for table in self._tables}.values())
 
-    @property
-    def _is_shown_once(self) -> bool:
-        """Whether there is one list with one trial for each item, which cannot tell if it was shuffled."""
-        return sum(len(table.items) for table in self._distinct_tables) < 1.2 * len(self.items)
+    @cached_property
+    def _deciding_tables(self) -> list[_Table]:
+        """The table of most participants, whose biases a few others do not undo. Without one, all tables."""
+        ((key, n_people),) = Counter(table.key for table in self._tables).most_common(1)
+        has_majority = 2 * n_people > len(self._tables)
+        return [table for table in self._distinct_tables if table.key == key or not has_majority]
 
     @cached_property
     def counts(self) -> np.ndarray:
         """The harmonic mean over participants of each item's number of trials."""
         return 1 / np.mean([1 / np.bincount(table.items) for table in self._tables], axis=0)
-
-    @property
-    def has_unequal_counts(self) -> bool:
-        return bool(self.counts.std() > UNEQUAL_COUNTS * self.counts.mean())
 
     @cached_property
     def can_cross_validate(self) -> bool:
@@ -97,16 +101,40 @@ class Experiment:
     @cached_property
     def run_sets(self) -> np.ndarray | None:
         """Number the sets of items that have runs of their own. None if the runs mix all items."""
-        counts = [_by_run(table, len(self.items)) for table in self._distinct_tables if table.runs.any()]
-        if not (counts and (self._is_shown_once or _are_nested(counts))):
+        counts = self._trials_by_run
+        if not counts:
             return None
-        sets = _clusters(_run_profiles(counts))
-        return sets if sets is not None and sets.any() else None
+        sets = None
+        if _is_one_list(self._deciding_tables) or _are_nested(counts):
+            sets = _clusters(_run_profiles(counts))
+        if sets is None or not sets.any():
+            sets = self.sessions
+        return sets if sets.any() and _most_have_company(sets) else None
+
+    @cached_property
+    def sessions(self) -> np.ndarray:
+        """Number the parts of the items that no run joins, however each part was dealt to its own runs.
+
+        Items with over twice the usual number of runs, such as catch trials, join nothing.
+        """
+        is_in_run = np.hstack(self._trials_by_run) > 0
+        n_runs = is_in_run.sum(axis=1)
+        is_usual = n_runs <= 2 * np.median(n_runs)
+        links = sparse.csr_array(is_in_run & is_usual[:, None])
+        graph = sparse.bmat([[None, links], [links.T, None]])
+        parts = sparse.csgraph.connected_components(graph)[1][: len(self.items)]
+        if len(set(parts[is_usual])) == 1:
+            return np.zeros(len(parts), np.int64)
+        return numbered(np.where(is_usual, parts, -1).tolist())
+
+    @cached_property
+    def _trials_by_run(self) -> list[np.ndarray]:
+        return [_by_run(table, len(self.items)) for table in self._deciding_tables if table.runs.any()]
 
     @cached_property
     def order(self) -> np.ndarray | None:
         """Each item's place in the order that the runs and participants share. None if they share none."""
-        tables = [_without_repeats(table) for table in self._distinct_tables]
+        tables = [_without_repeats(table) for table in self._deciding_tables]
         size = len(self.items)
 
         def shuffled(stream: np.random.Generator) -> float:
@@ -116,9 +144,8 @@ class Experiment:
             ]
             return _repeated_neighbours(moved, size)
 
-        is_one_list = sum(len(table.items) for table in tables) < 1.2 * size
-        if is_one_list or is_beyond_chance(_repeated_neighbours(tables, size), shuffled):
-            return np.argsort(first_order(*tables[0]))
+        if _is_one_list(tables) or is_beyond_chance(_repeated_neighbours(tables, size), shuffled):
+            return np.argsort(first_order(*_most_typical(tables, size)))
         return None
 
     @cached_property
@@ -140,16 +167,28 @@ class Experiment:
         z = sum(rows.noise_z for rows in self.people) / np.sqrt(len(self.people))
         return z > SERIAL_Z and self.order is not None
 
-    def biases(self, serial: bool | None) -> list[str]:
-        """Name what biases the distances between the items' mean responses. `serial` is the study's key."""
+    def biases(self, serial: bool | None, rows: np.ndarray | slice = slice(None)) -> list[str]:
+        """Name what biases the distances between the mean responses to the items in these positions.
+
+        `serial` is the study's key.
+        """
         causes = []
-        if self.run_sets is not None:
-            causes.append(f"the items fall into {self.run_sets.max() + 1:,} sets with runs of their own")
-        if self.has_unequal_counts:
-            causes.append(f"the items have from {self.counts.min():.3g} to {self.counts.max():.3g} trials")
+        n_sets = 1 if self.run_sets is None else _count_sets(self.run_sets[rows])
+        if n_sets > 1:
+            causes.append(f"the items fall into {n_sets:,} sets with runs of their own")
+        counts = self.counts[rows]
+        if are_unequal(counts):
+            causes.append(
+                f"the items have from {round(counts.min(), 2):g} to {round(counts.max(), 2):g} trials"
+            )
         if serial is None and self.has_serial_noise:
             causes.append("the runs repeat one order, and the noise of neighbouring trials is alike")
         return causes
+
+
+def are_unequal(counts: np.ndarray) -> bool:
+    """Whether the items' numbers of trials differ by enough to bias the distances between their means."""
+    return bool(counts.std() > UNEQUAL_COUNTS * counts.mean())
 
 
 def is_beyond_chance(
@@ -162,6 +201,18 @@ def is_beyond_chance(
         observed
         > max(np.mean(null) + _BEYOND_CHANCE * np.std(null), times * np.mean(null), *null) * (1 + 1e-9)
     )
+
+
+def _count_sets(run_sets: np.ndarray) -> int:
+    """The items that share their runs with no other count as one set."""
+    sizes = np.bincount(run_sets)
+    return int((sizes > 1).sum() + (sizes == 1).any())
+
+
+def _is_one_list(tables: Sequence[_Table]) -> bool:
+    """Whether most items have one trial in all these tables, so that no shuffling can show."""
+    n_trials = np.bincount(np.concatenate([table.items for table in tables]))
+    return bool(np.median(n_trials) == 1)
 
 
 def _by_run(table: _Table, n_items: int) -> np.ndarray:
@@ -205,9 +256,13 @@ def _clusters(profiles: np.ndarray) -> np.ndarray | None:
     heights = np.append(0, tree[:, 2]).round(4)
     for step in np.argsort(-np.diff(heights)):
         sets = hierarchy.fcluster(tree, max(heights[step] + 1e-4, _OTHER_RUNS), "distance")[members]
-        if np.median(np.bincount(sets)[sets]) > 1:
+        if _most_have_company(sets):
             return numbered(sets.tolist())
     return None
+
+
+def _most_have_company(sets: np.ndarray) -> bool:
+    return bool(np.median(np.bincount(sets)[sets]) > 1)
 
 
 def _without_repeats(table: _Table) -> _Table:
@@ -216,11 +271,22 @@ def _without_repeats(table: _Table) -> _Table:
     return _Table(table.items[is_new], table.runs[is_new])
 
 
+def _neighbours(table: _Table, n_items: int) -> np.ndarray:
+    """Give a code for the pair of items in every two consecutive trials of a run."""
+    low, high = np.sort([table.items[:-1], table.items[1:]], axis=0)
+    return (low * n_items + high)[(np.diff(table.runs) == 0) & (low < high)]
+
+
 def _repeated_neighbours(tables: Sequence[_Table], n_items: int) -> float:
     """Count the times that two items follow each other again, over all runs and participants."""
-    pairs = []
-    for items, runs in tables:
-        low, high = np.sort([items[:-1], items[1:]], axis=0)
-        pairs.append((low * n_items + high)[(np.diff(runs) == 0) & (low < high)])
-    _, counts = np.unique(np.concatenate(pairs), return_counts=True)
+    _, counts = np.unique(
+        np.concatenate([_neighbours(table, n_items) for table in tables]), return_counts=True
+    )
     return float((counts * (counts - 1)).sum() / 2)
+
+
+def _most_typical(tables: Sequence[_Table], n_items: int) -> _Table:
+    """Return the table whose neighbours are most often neighbours in all tables."""
+    by_table = [_neighbours(table, n_items) for table in tables]
+    pairs, counts = np.unique(np.concatenate(by_table), return_counts=True)
+    return tables[np.argmax([counts[np.searchsorted(pairs, own)].sum() for own in by_table])]

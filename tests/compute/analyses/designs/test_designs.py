@@ -87,7 +87,8 @@ def ridge_r(made, splits, sets=None):
             x, y = made.model.values[0].copy(), responses.copy()
             for own in np.unique(sets) if sets is not None else ():
                 for values in (x, y):
-                    values[sets == own] -= values[train][sets[train] == own].mean(axis=0)
+                    is_own = sets == own
+                    values[is_own] -= values[is_own & train if train[is_own].any() else is_own].mean(axis=0)
             predicted = Ridge(10).fit(x[train], y[train]).predict(x[test])
             scores.append(pearsonr(predicted, y[test]).statistic.mean())
     return np.mean(scores)
@@ -120,6 +121,60 @@ def test_items_nested_in_runs_have_the_runs_held_constant(tmp_path):
     assert "To hold constant the runs in brain" in methods
     assert "each set of runs had an intercept of its own" in methods
     assert "taken to be independent" in methods
+
+
+def test_sets_of_runs_that_a_split_holds_out_whole_lose_their_own_offsets():
+    made = made_by(experiments.nested, 2)
+    is_tested = np.arange(48) >= 24
+    split = np.where(is_tested, "test", "train")
+    found = alignbase.encode(made.model, made.target, split=split, penalty=10).layers["r"][0]
+    assert found == pytest.approx(ridge_r(made, [(~is_tested, is_tested)], np.arange(48) // 12), abs=1e-5)
+
+
+def test_runs_are_held_constant_among_the_pairs_between_groups(tmp_path):
+    made = made_by(experiments.nested, 0.5)
+    sets = np.arange(48) // 12
+    groups = np.arange(48) // 4
+    first, second = np.triu_indices(48, 1)
+    apart = groups[first] != groups[second]
+    classes = (4 * sets[first] + sets[second])[apart]
+    residuals = (without_class_means(rdm[apart], classes) for rdm in plain_rdms(made))
+    study(tmp_path, replace(made, groups=groups), inference='groups = "kind"').run()
+    assert first_layer(Lab(tmp_path)) == pytest.approx(spearmanr(*residuals).statistic)
+
+
+@pytest.mark.parametrize(("size", "inference"), [(4, ""), (24, 'groups = "kind"')])
+def test_crossnobis_compares_within_groups_that_share_no_runs(tmp_path, size, inference):
+    made = made_by(experiments.related, [size] * (48 // size), 0)
+    lab = study(tmp_path, made, target='distance = "crossnobis"', inference=inference)
+    rng = np.random.default_rng(0)
+    trials = [
+        f"{item},{2 * (row // size) + run}" for run in (1, 2) for row, item in enumerate(made.target.items)
+    ]
+    lab.write("trials.csv", "\n".join(["item,run", *trials]))
+    lab.edit('"sub-*.npy"\nitems = "items.txt"', '"sub-*.npy"\ntrials = "trials.csv"')
+    first, second = np.triu_indices(48, 1)
+    products = []
+    for number, values in enumerate(made.target.values, 1):
+        runs = values + rng.normal(size=(2, *values.shape))
+        lab.save(f"sub-{number}.npy", np.vstack(runs))
+        products.append((runs[:, first] - runs[:, second]).prod(axis=0).mean(axis=1))
+    lab.run()
+    within = first // size == second // size
+    expected = spearmanr(plain_rdms(made)[0][within], np.mean(products, axis=0)[within]).statistic
+    assert first_layer(lab) == pytest.approx(expected)
+
+
+def test_the_run_says_that_serial_changes_nothing_in_shuffled_trials(tmp_path):
+    lab = study(tmp_path, made_by(experiments.clean, 0), target="serial = true")
+    assert "share no order, so `serial` changes nothing" in lab.run().stderr
+
+
+def test_too_few_rows_in_order_are_not_told_to_add_serial():
+    made = made_by(experiments.in_order, 0.8, 0.8, effect=0)
+    model, target = (side.select(side.items[:19]) for side in (made.model, made.target))
+    with pytest.raises(InputError, match="one needs 20 items and there are 19"):
+        alignbase.score(model, target)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,50 @@ def test_one_list_cannot_show_that_it_was_shuffled_and_short_runs_become_groups(
     assert experiment([[item] for item in range(20)]).run_sets is None
 
 
+def test_one_list_is_still_one_with_a_few_items_that_are_in_every_run():
+    runs = [[*range(12 * own, 12 * own + 12), 48, 49, 50, 51] for own in range(4)]
+    assert experiment(runs).run_sets.tolist() == (np.arange(52) // 12).tolist()
+
+
+@pytest.mark.parametrize("n_people", [2, 3, 4, 8])
+def test_sessions_are_held_constant_however_their_items_were_dealt_to_their_runs(n_people):
+    rng = np.random.default_rng(0)
+    sessions = np.arange(48) // 24
+    people = [
+        [run for own in (0, 1) for run in dealt(rng, np.flatnonzero(sessions == own), 1, 12)]
+        for _ in range(n_people)
+    ]
+    held = choice(experiment(*people)).dependence.held.run_sets
+    assert len(set(zip(held, sessions, strict=True))) == len(set(held))
+
+
+def test_one_odd_participant_does_not_hide_the_runs_and_the_order_of_the_others():
+    listed = list(np.arange(48).reshape(4, 12))
+    made = experiment(dealt(np.random.default_rng(0), 48, 1, 12), listed, listed, listed)
+    assert made.run_sets.tolist() == (np.arange(48) // 12).tolist()
+    assert made.order.tolist() == list(range(48))
+
+
+def test_the_order_is_that_of_most_participants_and_not_of_the_first():
+    rng = np.random.default_rng(0)
+    people = [[np.arange(30)] * n_runs for n_runs in (3, 4, 5)]
+    assert experiment(dealt(rng, 30, 4, 30), *people).order.tolist() == list(range(30))
+
+
+def test_a_few_items_with_far_fewer_trials_are_permuted_by_themselves():
+    rng = np.random.default_rng(0)
+    counts = np.where(np.arange(80) < 3, 2, 6)
+    dependence = choice(experiment([rng.permutation(np.repeat(np.arange(80), counts))])).dependence
+    assert (dependence.held.names, dependence.strata) == ([], (0,) * 3 + (1,) * 77)
+
+
+def test_numbers_of_trials_are_judged_on_the_items_that_are_scored():
+    rng = np.random.default_rng(0)
+    made = experiment([rng.permutation(np.repeat(np.arange(200), np.where(np.arange(200) < 8, 2, 6)))])
+    assert made.biases(None) == []
+    assert stats.choose(stats.Evidence(made.items[:16], made)).confounds.names == ["the number of trials"]
+
+
 def test_a_few_items_with_all_different_counts_cannot_hold_them_constant():
     made = experiment([np.repeat(np.arange(5), [2, 4, 8, 16, 32])])
     with pytest.raises(InputError, match="leaves too little"):

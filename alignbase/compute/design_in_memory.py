@@ -69,14 +69,8 @@ def choose_design(
     evidence = stats.Evidence(items, stats.Experiment.of(people), serial, False, groups, copies, is_within)
     choice = stats.choose(evidence)
     layers = {str(number): _layers(model) for number, model in enumerate(models)}
-    problem = stats.order_problem(evidence, choice, layers)
-    if problem and problem.is_drift:
-        raise InputError(
-            "The target and a model both drift so slowly along the rows that no test of their fit is valid. "
-            "Remove the slow drifts from the responses, as with a high-pass filter."
-        )
-    if problem:
-        if_presented = problem.too_few or "pass serial=True"
+    if stats.serial_model(evidence, choice, layers):
+        if_presented = stats.too_few_in_order(evidence, choice) or "pass serial=True"
         raise InputError(
             "Neighbouring rows are alike in both the target and a model, so tests that take the items as "
             "independent would find a fit where there is none. If the rows are in the order of presentation, "

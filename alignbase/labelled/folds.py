@@ -16,11 +16,20 @@ MIN_TRAINED = 4
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """One fold's training and held-out rows. Each of the items' `run_sets`, if any, has an intercept."""
+    """One fold's training and held-out rows. Each of the items' `run_sets`, if any, has an intercept.
+
+    `test_places` are the held-out items' places in time, if they are in order.
+    """
 
     train: np.ndarray
     test: np.ndarray
     run_sets: np.ndarray | None = None
+    test_places: np.ndarray | None = None
+
+    @property
+    def changes_variance(self) -> bool:
+        """Whether `centred` does more to the held-out items than to shift them."""
+        return self.run_sets is not None or self.test_places is not None
 
     @property
     def training_sets(self) -> np.ndarray:
@@ -33,6 +42,8 @@ class Split:
         """Take the training items' mean, or that of each run set's, off values of shape (n_items, n_columns).
 
         A set that is held out whole loses its own mean, since its offset would count as many items.
+        Held-out items in order lose their linear trend too. Where features and responses both drift, the
+        training items on its two sides would give that away, across any gap.
 
         Returns
         -------
@@ -53,6 +64,9 @@ class Split:
                 held_out[of_held_out == run_set] -= offset
             for run_set in np.setdiff1d(of_held_out, of_fitted):
                 held_out[of_held_out == run_set] -= held_out[of_held_out == run_set].mean(axis=0)
+        if self.test_places is not None:
+            time = self.test_places - self.test_places.mean()
+            held_out -= np.multiply.outer(time, np.tensordot(time, held_out, 1) / (time @ time))
         return fitted, held_out, mean
 
 
@@ -91,11 +105,13 @@ class Folds:
     def split(self, fold: int) -> Split:
         is_tested = self.fold == fold
         is_kept_out = np.isin(self.group, self.group[is_tested])
+        places = None
         if self.gap:
             order = np.array(self.confounds.order)
-            is_kept_out |= np.isin(order, order[is_tested, None] + np.arange(-self.gap, self.gap + 1))
+            places = order[is_tested]
+            is_kept_out |= np.isin(order, places[:, None] + np.arange(-self.gap, self.gap + 1))
         run_sets = np.array(self.confounds.run_sets) if self.confounds.run_sets else None
-        return Split(np.flatnonzero(~is_kept_out), np.flatnonzero(is_tested), run_sets)
+        return Split(np.flatnonzero(~is_kept_out), np.flatnonzero(is_tested), run_sets, places)
 
     @property
     def splits(self) -> list[Split]:

@@ -71,7 +71,7 @@ class Analysed:
     @property
     def stops(self) -> bool:
         layers = {str(number): model.values for number, model in enumerate(self.plain_models)}
-        return stats.order_problem(self.evidence, self.choice, layers) is not None
+        return stats.serial_model(self.evidence, self.choice, layers) is not None
 
     @cached_property
     def means(self) -> Embeddings:
@@ -220,8 +220,8 @@ UNEQUAL = [2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 10, 14]
 CATEGORIES = list(range(16, 36))
 # Each experiment, and the effect at which its power is measured.
 EXPERIMENTS: dict[str, tuple[Maker, float | None]] = {
-    "clean": (partial(experiments.clean, lost=0), 0.14),
-    "clean_with_lost_trials": (partial(experiments.clean, lost=0.08), 0.15),
+    "clean": (partial(experiments.clean, lost=0), 0.125),
+    "clean_with_lost_trials": (partial(experiments.clean, lost=0.08), 0.13),
     "nested_runs": (partial(experiments.nested, offset=0.3), 0.21),
     "nested_runs_strong": (partial(experiments.nested, offset=1, repeats=1), 0.4),
     "one_order": (partial(experiments.one_order, memory=0.3), 0.18),
@@ -236,14 +236,14 @@ EXPERIMENTS: dict[str, tuple[Maker, float | None]] = {
     "rows_drifting": (partial(experiments.in_order, memory=0.98, noise_memory=0.95), None),
     "rows_unasked": (partial(experiments.in_order, memory=0.5, noise_memory=0.3, serial=None), None),
     "rows_unasked_weak": (partial(experiments.in_order, memory=0.3, noise_memory=0.1, serial=None), None),
-    "copies": (partial(experiments.copies, count=3, change=0), 0.33),
-    "copies_strong": (partial(experiments.copies, count=6, change=0.15), 0.33),
-    "passages": (partial(experiments.related, sizes=[4] * 15, share=0.3), 0.38),
+    "copies": (partial(experiments.copies, count=3, change=0), 0.28),
+    "copies_strong": (partial(experiments.copies, count=6, change=0.15), 0.28),
+    "passages": (partial(experiments.related, sizes=[4] * 15, share=0.3), 0.34),
     "passages_strong": (partial(experiments.related, sizes=UNEQUAL, share=0.7), 0.55),
-    "categories_as_folds": (partial(experiments.categories_as_folds, share=0.3), 0.33),
-    "categories_as_folds_strong": (partial(experiments.categories_as_folds, share=0.6), 0.45),
-    "many_in_categories": (partial(experiments.related, sizes=[25] * 20, share=0.2), 0.16),
-    "many_in_categories_strong": (partial(experiments.related, sizes=CATEGORIES, share=0.5), 0.3),
+    "categories_as_folds": (partial(experiments.categories_as_folds, share=0.3), 0.24),
+    "categories_as_folds_strong": (partial(experiments.categories_as_folds, share=0.6), 0.33),
+    "many_in_categories": (partial(experiments.related, sizes=[25] * 20, share=0.2), 0.115),
+    "many_in_categories_strong": (partial(experiments.related, sizes=CATEGORIES, share=0.5), 0.2),
 }
 Scenario = Callable[[Study], Outcomes]
 NULLS: dict[str, Scenario] = {name: partial(every_test, make) for name, (make, _) in EXPERIMENTS.items()}

@@ -114,7 +114,7 @@ def _sentences(chosen: ChosenDesign, is_triplets: bool) -> Iterator[str]:
         remedy = ", so its distances are cross-validated (crossnobis)" if evidence.is_cross_validated else ""
         yield f"{reason[0].upper()}{reason[1:]}{remedy}."
     if dependence.held:
-        yield f"All RDMs hold constant {' and '.join(dependence.held.names)}."
+        yield f"The RDMs hold constant {' and '.join(dependence.held.names)}."
     if dependence.restricts_permutations:
         yield f"Permutations are {'' if dependence.order else 'of '}{_permuted(chosen)}."
     if folds := design.folds:

@@ -179,15 +179,10 @@ class Designer:
             if stored.parts[0].sha256 != NOT_HERE:
                 inputs.setdefault(str(model), []).append(stored)
         layers = {name: self._layers(own) for name, own in inputs.items()}
-        if not (problem := stats.order_problem(evidence, choice, layers)):
+        if not (name := stats.serial_model(evidence, choice, layers)):
             return
-        both = f"the target {self._spec.name!r} and the model {problem.model!r}"
-        if problem.is_drift:
-            raise InputError(
-                f"A few slow waves decide the fit between {both}, since both drift so slowly along the rows. "
-                "No test of it is valid. Remove the slow drifts from the responses, as by a high-pass filter."
-            )
-        if_presented = problem.too_few or "add `serial = true` to the target"
+        both = f"the target {self._spec.name!r} and the model {name!r}"
+        if_presented = stats.too_few_in_order(evidence, choice) or "add `serial = true` to the target"
         raise InputError(
             f"Neighbouring rows are alike in both {both}, so tests that take the items as independent would "
             "find a fit where there is none. If the rows are in the order of presentation, "

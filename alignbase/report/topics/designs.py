@@ -69,8 +69,11 @@ def _design(names: str, design: Record, measures: list[Measure]) -> Iterator[str
     if design["held_constant"]:
         yield (
             f"To hold constant {design['held_constant']} in {names}, we classed the pairs of items "
-            "accordingly, and gave every class the same mean in the participants' and the models' RDMs."
+            "accordingly, and gave every class the same mean in the participants' RDMs."
         )
+        if design["held_constant"] != "the lag":
+            but = ", except for the lag" if design["held_constant"].endswith("the lag") else ""
+            yield f"We did the same in the models' RDMs{but}."
     if design["permuted"] != "items":
         moved = design["permuted"] if design["unit"] == "stretch" else f"of {design['permuted']}"
         yield f"The permutations for {names} were {moved}."

@@ -111,6 +111,8 @@ def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
         "A layer's score is Pearson's r between predicted and measured responses within each fold, averaged "
         "over folds, channels and participants."
     )
+    if in_order := every(target_name(design) for design in designs if design["gap"]):
+        yield f"For {in_order}, both first lost their linear trend over the fold."
 
 
 def _testing(run: Run, best: list[Record]) -> Iterator[str]:

@@ -17,7 +17,11 @@ table(
         "compared_pairs", "The pairs of items that count", values=["all", "between groups", "within groups"]
     ),
     text("permuted", "What the permutation tests move"),
-    text("held_constant", "What was taken out of the target's and the models' RDMs", optional=True),
+    text(
+        "held_constant",
+        "What was taken out of the target's RDMs and, but for the lag, the models'",
+        optional=True,
+    ),
     flag("cross_validated", "Whether its distances multiply only responses from different runs"),
     integer("n_folds", "The folds of its encoding models", 1, optional=True),
     integer("n_held_out_units", "The items, groups or stretches that those folds test", 2, optional=True),

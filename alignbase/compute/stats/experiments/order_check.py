@@ -1,7 +1,6 @@
 """Stopping where the order of the rows would fool the tests. That takes both a target and a model."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,31 +8,16 @@ from alignbase.compute.stats.experiments.choice import Choice, Evidence
 from alignbase.compute.stats.experiments.serial import (
     SERIAL_Z,
     band_of_rdm,
-    drift_of,
     has_serial_layer,
     masked,
     serial_z,
 )
 from alignbase.labelled.dependence import STRETCHES
 
-# Where the product of the two sides' drifts is above this, even shifted orders reject too often.
-MOST_DRIFT = 0.18
 
-
-class OrderProblem(NamedTuple):
-    """The `model` follows the rows as the target does.
-
-    With `is_drift`, that is too slow for any test. `too_few` says why `serial` is no remedy, if it is none.
-    """
-
-    model: str
-    is_drift: bool
-    too_few: str | None = None
-
-
-def order_problem(
+def serial_model(
     evidence: Evidence, choice: Choice, models: Mapping[str, Iterable[np.ndarray]]
-) -> OrderProblem | None:
+) -> str | None:
     """Find a model whose fit to a target could come from the order of the rows alone.
 
     Parameters
@@ -46,10 +30,11 @@ def order_problem(
 
     Returns
     -------
-    OrderProblem or None
+    str or None
+        The first such model. None too if the order is allowed for, or the user has said what it means.
     """
     experiment = evidence.experiment
-    if not experiment or experiment.order is None or evidence.serial is False:
+    if not experiment or experiment.order is None or evidence.serial is not None or choice.confounds.order:
         return None
     rows = evidence.rows
     in_order = np.argsort(experiment.order[rows])
@@ -63,26 +48,20 @@ def order_problem(
     run_sets[rows] = choice.confounds.run_sets or 0
     all_in_order = np.argsort(experiment.order)
     target = _unexplained(band[all_in_order], groups[all_in_order], run_sets[all_in_order])
+    if serial_z(target) <= SERIAL_Z:
+        return None
 
-    def bands(layers: Iterable[np.ndarray]) -> list[np.ndarray]:
-        labels = groups[rows][in_order], run_sets[rows][in_order]
-        return [_unexplained(band_of_rdm(rdm, in_order), *labels) for rdm in layers]
-
-    if choice.confounds.order:
-        drift = drift_of(target) if choice.dependence.order else 0
-        for name, layers in models.items() if drift > MOST_DRIFT else ():
-            if any(drift * drift_of(layer) > MOST_DRIFT for layer in bands(layers)):
-                return OrderProblem(name, is_drift=True)
-    elif serial_z(target) > SERIAL_Z:
-        by_model = {name: bands(layers) for name, layers in models.items()}
-        n_layers = sum(map(len, by_model.values()))
-        for name, own in by_model.items():
-            if has_serial_layer(own, n_layers):
-                return OrderProblem(name, is_drift=False, too_few=_too_few(evidence, choice))
-    return None
+    labels = groups[rows][in_order], run_sets[rows][in_order]
+    bands = {
+        name: [_unexplained(band_of_rdm(rdm, in_order), *labels) for rdm in layers]
+        for name, layers in models.items()
+    }
+    n_layers = sum(map(len, bands.values()))
+    return next((name for name, own in bands.items() if has_serial_layer(own, n_layers)), None)
 
 
-def _too_few(evidence: Evidence, choice: Choice) -> str | None:
+def too_few_in_order(evidence: Evidence, choice: Choice) -> str | None:
+    """Say why `serial = true` is no remedy, if it is none."""
     groups = choice.dependence.groups
     count = len(set(groups or evidence.items))
     if count >= STRETCHES:

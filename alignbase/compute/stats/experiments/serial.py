@@ -40,8 +40,7 @@ def band_of_vectors(values: np.ndarray) -> np.ndarray:
 def band_of_rdm(rdm: np.ndarray, items: np.ndarray) -> np.ndarray:
     """Give the band of a condensed RDM, whose `items` are listed by position in the order of the rows.
 
-    Each item's mean distance is taken off first, since a remote item is far from its neighbours too. In units
-    of the mean distance, cosine distances then give about the correlations of the centred vectors.
+    Each item's mean distance is taken off first, since a remote item is far from its neighbours too.
     """
     size = len(items)
     sums = np.zeros(size)
@@ -57,7 +56,7 @@ def band_of_rdm(rdm: np.ndarray, items: np.ndarray) -> np.ndarray:
         first = items[:-lag]
         second = items[lag:]
         band[:-lag, lag - 1] = remoteness[first] + remoteness[second] - rdm[pair_places(first, second, size)]
-    return band / (abs(mean) or 1)
+    return band
 
 
 def masked(band: np.ndarray, labels: np.ndarray, keep_same: bool) -> np.ndarray:
@@ -111,14 +110,6 @@ def _is_sorted_by_category(band: np.ndarray) -> bool:
 def _among_three(first: int) -> list[tuple[int, int]]:
     """List the first row and the lag of each pair among three consecutive rows."""
     return [(first, 1), (first, 2), (first + 1, 1)]
-
-
-def drift_of(band: np.ndarray) -> float:
-    """Estimate the correlation of rows that lie a tenth of all rows apart. Beyond the band it decays."""
-    lag = max(len(band) // 10, 1)
-    values = band[:, min(lag, LAGS) - 1]
-    correlation = np.nansum(values) / max(np.count_nonzero(~np.isnan(values)), 1)
-    return float(np.clip(correlation, 0, 1) ** max(lag / LAGS, 1))
 
 
 def gap_of(band: np.ndarray) -> int:

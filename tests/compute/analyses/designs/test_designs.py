@@ -2,10 +2,12 @@
 
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import rsatoolbox
+from scipy.signal import detrend
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr, spearmanr
 from sklearn.linear_model import Ridge
@@ -79,7 +81,7 @@ def without_class_means(rdm, classes):
     return rdm - indicators @ np.linalg.lstsq(indicators, rdm, rcond=None)[0]
 
 
-def ridge_r(made, splits, sets=None):
+def ridge_r(made, splits, sets=None, prepared=lambda values: values):
     """The mean r over folds, channels and participants, with an intercept for each set."""
     scores = []
     for responses in averaged(made.target).values:
@@ -90,7 +92,7 @@ def ridge_r(made, splits, sets=None):
                     is_own = sets == own
                     values[is_own] -= values[is_own & train if train[is_own].any() else is_own].mean(axis=0)
             predicted = Ridge(10).fit(x[train], y[train]).predict(x[test])
-            scores.append(pearsonr(predicted, y[test]).statistic.mean())
+            scores.append(pearsonr(prepared(predicted), prepared(y[test])).statistic.mean())
     return np.mean(scores)
 
 
@@ -109,7 +111,7 @@ def test_items_nested_in_runs_have_the_runs_held_constant(tmp_path):
     made = made_by(experiments.nested, 0.5)
     lab = study(tmp_path, made, sections=ENCODING + '\nfolds = "fold"')
     said = lab.run().stderr
-    assert "The items fall into 4 sets with runs of their own. All RDMs hold constant the runs." in said
+    assert "The items fall into 4 sets with runs of their own. The RDMs hold constant the runs." in said
     sets = np.arange(48) // 12
     first, second = np.triu_indices(48, 1)
     residuals = (without_class_means(rdm, 4 * sets[first] + sets[second]) for rdm in plain_rdms(made))
@@ -354,16 +356,20 @@ def test_rows_in_order_stop_the_run_until_the_study_says_what_they_are(tmp_path)
     ends = [(start, start + 12) for start in range(0, 60, 12)]
     splits = [((rows < a - row["gap"]) | (rows >= b + row["gap"]), (rows >= a) & (rows < b)) for a, b in ends]
     r = first_layer(lab, "encoding_scores", "r")
-    assert r == pytest.approx(ridge_r(made, splits), abs=1e-5)
+    assert r == pytest.approx(ridge_r(made, splits, prepared=partial(detrend, axis=0)), abs=1e-5)
     assert alignbase.encode(made.model, made.target, serial=True, penalty=10).layers["r"][0] == pytest.approx(
         r
     )
     assert "in 5 contiguous folds, without training on the" in " ".join(lab("methods").stdout.split())
 
 
-def test_a_model_and_a_target_that_both_drift_are_refused(tmp_path):
-    lab = study(tmp_path, made_by(experiments.in_order, 0.99, 0.99, effect=0), target="serial = true")
-    assert "both drift so slowly along the rows" in lab.fails("run", "study.toml")
+def test_the_lag_is_taken_out_of_the_target_alone(tmp_path):
+    made = made_by(experiments.in_order, 0.9, 0.7)
+    lab = study(tmp_path, made, target="serial = true")
+    lab.run()
+    model, target = plain_rdms(made)
+    classes = np.log(pdist(np.arange(60)[:, None])) // np.log(1.25)
+    assert first_layer(lab) == pytest.approx(spearmanr(model, without_class_means(target, classes)).statistic)
 
 
 def test_the_order_is_that_of_the_file_and_not_of_the_labels(tmp_path):

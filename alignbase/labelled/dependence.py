@@ -109,13 +109,9 @@ class Dependence:
     order : tuple of int
         Each item's place in time. Stretches are then resampled, and permutations keep the order.
     held : Confounds
-<<<<<<< HEAD
-        What all RDMs hold constant, among the pairs that are compared.
+        What the RDMs hold constant, among the pairs that are compared.
     keeps_all_pairs : bool
         Whether `adjusted` also keeps the pairs that are not compared.
-=======
-        What the RDMs hold constant.
->>>>>>> d833312 (Take the lag out of the target's RDMs alone)
     """
 
     groups: tuple[int, ...] = ()
@@ -149,21 +145,15 @@ class Dependence:
         return Dependence(groups, self.compares_within, strata, order, self.held.of_items(rows))
 
     def for_rdms(self, is_target: bool) -> "Dependence":
-<<<<<<< HEAD
-        """Keep what `adjusted` is to apply. A model keeps all of its pairs, since the target picks them."""
-        if not (is_target or self.held):
-            return Dependence()
-        return Dependence(self.groups, self.compares_within, held=self.held, keeps_all_pairs=not is_target)
-=======
         """Keep what `adjusted` is to apply. A model keeps all of its pairs, since the target picks them.
 
         It also keeps its lags. Were they taken out of both sides, the true order would vary more than the
         shifted ones do, and slow series would be called significant too often.
         """
-        if not is_target:
-            return Dependence(held=replace(self.held, order=()))
-        return Dependence(self.groups, self.compares_within, held=self.held)
->>>>>>> d833312 (Take the lag out of the target's RDMs alone)
+        held = self.held if is_target else replace(self.held, order=())
+        if not (is_target or held):
+            return Dependence()
+        return Dependence(self.groups, self.compares_within, held=held, keeps_all_pairs=not is_target)
 
     def is_compared(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Mark the pairs that count, given the positions of their items. Shape (n_pairs,)."""

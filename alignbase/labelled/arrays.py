@@ -206,7 +206,7 @@ class RDMs:
     @property
     def raters(self) -> Raters | None:
         ratings = self.pooled.ratings
-        return ratings and ratings.raters
+        return ratings.raters if ratings else None
 
     def sparse_degrees(self) -> np.ndarray | None:
         """Count the pairs of each item that every RDM has, if they `are_sparse` or have `ratings`."""

@@ -63,18 +63,19 @@ class Ratings:
         ends = places[self.ends]
         is_kept = (ends >= 0).all(axis=0)
         raters = self.raters.of_rows(is_kept)
-        return raters and Ratings(raters, ends[:, is_kept], self.values[is_kept])
+        return Ratings(raters, ends[:, is_kept], self.values[is_kept]) if raters else None
 
 
 def share_few_pairs(is_known: Iterable[np.ndarray]) -> bool:
     """Whether everyone has some pairs, but all have under `LEAST_IN_COMMON` of those that anyone has."""
-    in_all = in_any = None
+    in_all = np.array(True)
+    in_any = np.array(False)
     for own in is_known:
         if not own.any():
             return False
-        in_all = own if in_all is None else in_all & own
-        in_any = own if in_any is None else in_any | own
-    return in_all is not None and np.count_nonzero(in_all) < LEAST_IN_COMMON * np.count_nonzero(in_any)
+        in_all = in_all & own
+        in_any = in_any | own
+    return bool(np.count_nonzero(in_all) < LEAST_IN_COMMON * np.count_nonzero(in_any))
 
 
 def levelled(rdms: np.ndarray, names: tuple[str, ...], n_items: int) -> tuple[np.ndarray, Ratings]:

@@ -58,7 +58,7 @@ class Triplets:
         place = np.full(len(self.items), -1, dtype=np.int32)
         place[positions(self.items, items)] = np.arange(len(items))
         moved = Triplets(tuple(items), place[self.members], self.task, self.raters)
-        moved = moved.keep((moved.members >= 0).all(axis=1))
+        moved = moved.keep(moved.members.min(axis=1) >= 0)
         if self.task == "odd-one-out":
             moved.members[:, :2].sort(axis=1)
         codes = np.ravel_multi_index(tuple(moved.members.T), (len(items),) * 3)

@@ -68,7 +68,7 @@ class Choices:
         # An item pulls the mean toward its own choices, which shrinks its sum.
         shrinkage = np.sqrt(np.maximum(1 - self._degrees / len(influence), 1 / len(influence)))
         return SummedInfluence(
-            by_item / shrinkage, plus - minus, self._raters and self._raters.summed(influence)
+            by_item / shrinkage, plus - minus, self._raters.summed(influence) if self._raters else None
         )
 
     def draws(self, values: np.ndarray, influence: Mapping[int, SummedInfluence]) -> Draws:

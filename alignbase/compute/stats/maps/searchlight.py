@@ -125,7 +125,7 @@ def searchlight_maps(
         raise InputError("The participants' masks share no voxel, so there is no group map.")
     is_compared = design.dependence.is_compared(*np.triu_indices(len(target.items), 1))
     own_pairs = np.array([is_compared & ~person.distances.missing for person in people])
-    known = own_pairs.any(axis=0) if share_few_pairs(own_pairs) else own_pairs.all(axis=0)
+    known = own_pairs.sum(axis=0) >= (1 if share_few_pairs(own_pairs) else len(people))
     block_size = max(min(BLOCK_BYTES // (8 * len(known)), len(centres) // 8), 64)
     blocks = np.split(centres, range(block_size, len(centres), block_size))
     frames = {}

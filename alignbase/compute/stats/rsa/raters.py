@@ -49,8 +49,9 @@ class RatedPairs:
         self._similarity = SPEARMAN if self._is_tau else similarity
         ends = np.array([pair_index.first, pair_index.second], dtype=np.int64)
         if ratings:
-            scored = pair_places(*ends, pair_index.n_items)
-            rated = pair_places(*ratings.ends.astype(np.int64), pair_index.n_items)
+            scored = pair_places(ends[0], ends[1], pair_index.n_items)
+            first, second = ratings.ends.astype(np.int64)
+            rated = pair_places(first, second, pair_index.n_items)
             is_scored = np.isin(rated, scored)
             self._pairs = np.searchsorted(scored, rated[is_scored])
             raters = ratings.raters.positions[is_scored]

@@ -289,4 +289,5 @@ def _most_typical(tables: Sequence[_Table], n_items: int) -> _Table:
     """Return the table whose neighbours are most often neighbours in all tables."""
     by_table = [_neighbours(table, n_items) for table in tables]
     pairs, counts = np.unique(np.concatenate(by_table), return_counts=True)
-    return tables[np.argmax([counts[np.searchsorted(pairs, own)].sum() for own in by_table])]
+    agreement = [counts[np.searchsorted(pairs, own)].sum() for own in by_table]
+    return tables[int(np.argmax(agreement))]

@@ -35,6 +35,7 @@ def choose_design(
     target: Embeddings | RDMs,
     groups: Sequence[Hashable] | None,
     serial: bool | None,
+    is_fitted: bool = False,
 ) -> "stats.Choice":
     """Choose how to analyse a target, or raise InputError.
 
@@ -47,6 +48,8 @@ def choose_design(
     groups : sequence of length n_items, optional
     serial : bool, optional
         As in a study file.
+    is_fitted : bool
+        Whether only held-out predictions are scored, for which folds with gaps allow for any known order.
 
     Returns
     -------
@@ -68,9 +71,11 @@ def choose_design(
     copies = [(first, item) for own in originals for item, first in enumerate(own.tolist()) if first != item]
     evidence = stats.Evidence(items, stats.Experiment.of(people), serial, False, groups, copies, is_within)
     choice = stats.choose(evidence)
+    if is_fitted and choice.gap:
+        return choice
     layers = {str(number): _layers(model) for number, model in enumerate(models)}
     if stats.serial_model(evidence, choice, layers):
-        if_presented = stats.too_few_in_order(evidence, choice) or "pass serial=True"
+        if_presented = stats.why_not_serial(evidence, choice) or "pass serial=True"
         raise InputError(
             "Neighbouring rows are alike in both the target and a model, so tests that take the items as "
             "independent would find a fit where there is none. If the rows are in the order of presentation, "

@@ -204,7 +204,7 @@ def _prepare(
     if own_groups is None and not serial and isinstance(own_folds, list):
         own_groups = own_folds if stats.hold_related_items(own_folds, [averaged(people)]) else None
     layers = [model.select(items) for model in models]
-    dealt = choose_design(layers, target, own_groups, serial).folds(
+    dealt = choose_design(layers, target, own_groups, serial, is_fitted=True).folds(
         items, own_folds, own_groups, own_split, seed
     )
     dealt = replace(dealt, hide_groups=own_groups is own_folds)

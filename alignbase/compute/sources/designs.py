@@ -182,12 +182,14 @@ class Designer:
         if not (name := stats.serial_model(evidence, choice, layers)):
             return
         both = f"the target {self._spec.name!r} and the model {name!r}"
-        if_presented = stats.too_few_in_order(evidence, choice) or "add `serial = true` to the target"
+        if_presented = stats.why_not_serial(evidence, choice) or "add `serial = true` to the target"
+        if choice.confounds.order and evidence.experiment and evidence.experiment.can_cross_validate:
+            if_presented = 'give the target `distance = "crossnobis"`, and no `serial`'
         raise InputError(
             f"Neighbouring rows are alike in both {both}, so tests that take the items as independent would "
             "find a fit where there is none. If the rows are in the order of presentation, "
             f"{if_presented}. If they are related in sets, such as passages, name those with "
-            "`groups` under `[inference]`. If they were only sorted, add `serial = false`."
+            "`groups` under `[inference]`. If they were only sorted, set `serial = false`."
         )
 
     def _layers(self, inputs: Sequence[StoredArrays]) -> Iterator[np.ndarray]:

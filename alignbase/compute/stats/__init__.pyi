@@ -16,7 +16,7 @@ from .experiments.choice import Evidence as Evidence
 from .experiments.choice import choose as choose
 from .experiments.choice import hold_related_items as hold_related_items
 from .experiments.order_check import serial_model as serial_model
-from .experiments.order_check import too_few_in_order as too_few_in_order
+from .experiments.order_check import why_not_serial as why_not_serial
 from .experiments.rows import Rows as Rows
 from .experiments.trials import Experiment as Experiment
 from .inference.comparisons import compare_all as compare_all

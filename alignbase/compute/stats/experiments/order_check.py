@@ -14,6 +14,9 @@ from alignbase.compute.stats.experiments.serial import (
 )
 from alignbase.labelled.dependence import STRETCHES
 
+# Groups are scattered if the rows cut them into more pieces than this, on average.
+_MOST_PIECES = 1.25
+
 
 def serial_model(
     evidence: Evidence, choice: Choice, models: Mapping[str, Iterable[np.ndarray]]
@@ -31,10 +34,13 @@ def serial_model(
     Returns
     -------
     str or None
-        The first such model. None too if the order is allowed for, or the user has said what it means.
+        The first such model. None too if the order is allowed for, or is said to mean nothing.
     """
     experiment = evidence.experiment
-    if not experiment or experiment.order is None or evidence.serial is not None or choice.confounds.order:
+    if not experiment or experiment.order is None or evidence.serial is False:
+        return None
+    is_known = bool(choice.confounds.order)
+    if is_known and not _permutations_lose_order(evidence, choice):
         return None
     rows = evidence.rows
     in_order = np.argsort(experiment.order[rows])
@@ -48,7 +54,7 @@ def serial_model(
     run_sets[rows] = choice.confounds.run_sets or 0
     all_in_order = np.argsort(experiment.order)
     target = _unexplained(band[all_in_order], groups[all_in_order], run_sets[all_in_order])
-    if serial_z(target) <= SERIAL_Z:
+    if not is_known and serial_z(target) <= SERIAL_Z:
         return None
 
     labels = groups[rows][in_order], run_sets[rows][in_order]
@@ -60,14 +66,34 @@ def serial_model(
     return next((name for name, own in bands.items() if has_serial_layer(own, n_layers)), None)
 
 
-def too_few_in_order(evidence: Evidence, choice: Choice) -> str | None:
+def why_not_serial(evidence: Evidence, choice: Choice) -> str | None:
     """Say why `serial = true` is no remedy, if it is none."""
     groups = choice.dependence.groups
+    if _has_scattered_groups(evidence, choice):
+        return "no test is valid, since one needs the items of a group to lie together"
     count = len(set(groups or evidence.items))
     if count >= STRETCHES:
         return None
     units = "groups" if groups else "items"
     return f"no test is valid, since one needs {STRETCHES} {units} and there are {count}"
+
+
+def _permutations_lose_order(evidence: Evidence, choice: Choice) -> bool:
+    """Whether distances depend on an order that the permutations break, so that no test is valid."""
+    dependence = choice.dependence
+    if not dependence.held.order:
+        return False
+    return _has_scattered_groups(evidence, choice) if dependence.groups else not dependence.order
+
+
+def _has_scattered_groups(evidence: Evidence, choice: Choice) -> bool:
+    groups = choice.dependence.groups
+    if not groups:
+        return False
+    assert evidence.experiment is not None and evidence.experiment.order is not None
+    in_order = np.argsort(evidence.experiment.order[evidence.rows])
+    n_pieces = np.count_nonzero(np.diff(np.array(groups)[in_order])) + 1
+    return bool(n_pieces > _MOST_PIECES * len(set(groups)))
 
 
 def _unexplained(band: np.ndarray, groups: np.ndarray, run_sets: np.ndarray) -> np.ndarray:

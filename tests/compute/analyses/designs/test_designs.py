@@ -172,6 +172,25 @@ def test_the_run_says_that_serial_changes_nothing_in_shuffled_trials(tmp_path):
     assert "share no order, so `serial` changes nothing" in lab.run().stderr
 
 
+def test_groups_that_are_scattered_along_rows_in_order_stop_if_the_model_follows_the_order():
+    made = made_by(experiments.in_order, 0.6, 0.6, effect=0)
+    options = {"serial": True, "permutations": 0, "bootstrap": 0}
+    scattered = np.random.default_rng(0).permutation(60) % 20
+    with pytest.raises(InputError, match="the items of a group to lie together"):
+        alignbase.score(made.model, made.target, groups=scattered, **options)
+    assert alignbase.score(made.rival, made.target, groups=scattered, **options).layers.height == 1
+    assert alignbase.score(made.model, made.target, groups=np.arange(60) // 3, **options).layers.height == 3
+
+
+def test_one_order_that_no_permutation_can_keep_needs_cross_validated_distances(tmp_path):
+    made = replace(made_by(experiments.one_order, 0.6), groups=np.arange(48) % 12)
+    lab = study(tmp_path, made, target='distance = "cosine"', inference='groups = "kind"')
+    assert 'give the target `distance = "crossnobis"`' in lab.fails("run", "study.toml")
+    lab.edit('"cosine"', '"crossnobis"')
+    lab.run()
+    assert design(lab)["n_units"] == 12
+
+
 def test_too_few_rows_in_order_are_not_told_to_add_serial():
     made = made_by(experiments.in_order, 0.8, 0.8, effect=0)
     model, target = (side.select(side.items[:19]) for side in (made.model, made.target))

@@ -27,11 +27,6 @@ class Split:
     test_places: np.ndarray | None = None
 
     @property
-    def changes_variance(self) -> bool:
-        """Whether `centred` does more to the held-out items than to shift them."""
-        return self.run_sets is not None or self.test_places is not None
-
-    @property
     def training_sets(self) -> np.ndarray:
         """Number the intercept of each training item from 0."""
         if self.run_sets is None:
@@ -42,8 +37,6 @@ class Split:
         """Take the training items' mean, or that of each run set's, off values of shape (n_items, n_columns).
 
         A set that is held out whole loses its own mean, since its offset would count as many items.
-        Held-out items in order lose their linear trend too. Where features and responses both drift, the
-        training items on its two sides would give that away, across any gap.
 
         Returns
         -------
@@ -64,10 +57,18 @@ class Split:
                 held_out[of_held_out == run_set] -= offset
             for run_set in np.setdiff1d(of_held_out, of_fitted):
                 held_out[of_held_out == run_set] -= held_out[of_held_out == run_set].mean(axis=0)
-        if self.test_places is not None:
-            time = self.test_places - self.test_places.mean()
-            held_out -= np.multiply.outer(time, np.tensordot(time, held_out, 1) / (time @ time))
         return fitted, held_out, mean
+
+    def detrended(self, held_out: np.ndarray) -> np.ndarray:
+        """Take the linear trend off the values of held-out items in order, shape (n_test, ...).
+
+        Where features and responses both drift, the training items on the fold's two sides would give that
+        trend away, across any gap.
+        """
+        if self.test_places is None:
+            return held_out
+        time = (self.test_places - self.test_places.mean()).astype(held_out.dtype)
+        return held_out - np.multiply.outer(time, np.tensordot(time, held_out, 1) / (time @ time))
 
 
 @dataclass(frozen=True, eq=False)

@@ -212,6 +212,7 @@ def _gains(
         ever_varies = np.zeros(means.shape[1], dtype=bool)
         for split in folds.splits:
             _, held_out, training_mean = split.centred(means)
+            held_out = split.detrended(held_out)
             offset = held_out.mean(axis=0)
             spread = held_out.std(axis=0)
             varies = spread > SAME_DISTANCE * np.abs(training_mean + offset)

@@ -137,6 +137,9 @@ def score_block(
         fitted[:, is_flat] = 0
         spread[is_flat] = np.abs(measured[:, is_flat]).max(axis=0) + 1e-30
     held_out /= spread
+    # RDMs keep the trend, since taking it out would give predicted and measured ones a shape in common.
+    patterns = held_out.astype(np.float32)
+    held_out = split.detrended(held_out)
     measured_units, inverse_length = _unit(held_out, SAME_DISTANCE * np.abs(measured.mean(axis=0)) / spread)
     measured_squares = np.square(measured_units)
     varies = inverse_length > 0
@@ -154,11 +157,12 @@ def score_block(
     r_terms = np.empty((len(test), len(regressions)))
     r2_terms = np.empty((len(test), len(regressions)))
     expected_errors = np.empty(len(regressions))
-    all_products = pattern_products(held_out)
+    all_products = pattern_products(patterns)
     for number, fit in enumerate(predictions(regressions, fitted / spread, fitting.device)):
-        predicted_units, _ = _unit(fit.values, SAME_VECTOR * np.abs(fit.values[0]) + _NO_PREDICTION)
+        predicted = split.detrended(fit.values)
+        predicted_units, _ = _unit(predicted, SAME_VECTOR * np.abs(fit.values[0]) + _NO_PREDICTION)
         agreement = measured_units * predicted_units
-        errors = np.square((held_out - fit.values) * inverse_length)
+        errors = np.square((held_out - predicted) * inverse_length)
         by_group = agreement if membership is None else membership @ agreement
         channels.r[number] = agreement.sum(axis=0).clip(-1, 1)
         channels.r2[number] = varies - errors.sum(axis=0)

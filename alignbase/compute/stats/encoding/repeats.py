@@ -39,7 +39,10 @@ def channel_ceilings(
         noise += np.square(values[rows == row] - means[row], dtype=np.float64).sum(axis=0)
     splits = folds.splits
     # Centring copies the training items, so it is done only where it matters.
-    held_out = (split.centred(means)[1] if split.changes_variance else means[split.test] for split in splits)
+    held_out = (
+        split.detrended(means[split.test] if split.run_sets is None else split.centred(means)[1])
+        for split in splits
+    )
     within_folds = [values.var(axis=0, ddof=1, dtype=np.float64) for values in held_out]
     variance = np.average(within_folds, axis=0, weights=[len(split.test) - 1 for split in splits])
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -164,6 +164,12 @@ def every_test(make: Maker, study: Study) -> Outcomes:
         yield "encoding, predicted RDMs", "default", _best(fits[0].rsa.layer_scores(held_out))["p"]
 
 
+def as_independent(make: Maker, study: Study) -> Outcomes:
+    """What the same studies give without their design."""
+    run = Analysed(make(study.rng, Truth()), replace(study.resampling, bootstrap=0), is_plain=True)
+    yield "RSA", "independent", _best(*run.scores(1))["p"]
+
+
 def slow_tests(make: Maker, study: Study) -> Outcomes:
     """Banded ridge, and the test over time for new participants."""
     run = Analysed(make(study.rng, Truth(participants=8)), replace(study.resampling, over="items"))
@@ -251,6 +257,7 @@ NULLS |= {
     f"{name}_slow": partial(slow_tests, EXPERIMENTS[name][0])
     for name in ("nested_runs_strong", "one_order_cosine", "unequal_counts_cosine", "rows_in_order_strong")
 }
+NULLS |= {f"{name}_plain": partial(as_independent, make) for name, (make, _) in EXPERIMENTS.items()}
 POWERS: dict[str, Scenario] = {
     f"{name}_power": partial(power, make, effect) for name, (make, effect) in EXPERIMENTS.items() if effect
 }

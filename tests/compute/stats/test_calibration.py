@@ -1,11 +1,16 @@
 """A small, seeded run of benchmarks/calibration.py."""
 
+from functools import partial
+
+import numpy as np
 import pytest
 from scipy.stats import binom
 
+from alignbase.compute import stats
 from benchmarks import calibration
 from benchmarks.simulation import (
     claims,
+    designs,
     encoding,
     judgements,
     missing_pairs,
@@ -15,6 +20,7 @@ from benchmarks.simulation import (
     sparse_claims,
     triplet_claims,
 )
+from benchmarks.simulation.experiments import Truth
 
 pytestmark = pytest.mark.slow
 
@@ -156,3 +162,20 @@ def test_close_copies_of_a_control_are_not_found_beyond_it():
     found = rates(recordings.close_controls, 100, n_items=24)
     assert found["nothing beyond the control"]["default"] <= 0.07
     assert found["a signal beyond it"]["power"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "name", ["nested_runs_strong", "unequal_counts_cosine", "rows_drifting", "passages_strong"]
+)
+def test_designs_hold_their_level_where_independent_items_do_not(name):
+    assert too_often(rates(designs.NULLS[name], 30), 30) == []
+    make, _ = designs.EXPERIMENTS[name]
+    assert rates(partial(designs.as_independent, make), 10)["RSA"]["independent"] > 0.5
+
+
+def test_a_design_keeps_the_power_to_find_a_true_effect():
+    make, effect = designs.EXPERIMENTS["passages"]
+    for seed in range(5):
+        made = make(np.random.default_rng(seed), Truth(2 * effect))
+        (scores,) = designs.Analysed(made, stats.Resampling(99, 0, seed)).scores(1)
+        assert stats.score_tables(scores)["best_layers"]["p"][0] < 0.05

@@ -27,8 +27,8 @@ reference: $(VENV)/.all
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# The tests compare with mne-rsa, but need none of the Qt and VTK that it asks for.
+# The tests compare with mne-rsa and voxelwise_tutorials, but need none of the viewers that those ask for.
 $(VENV)/.all $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
-	$(if $(filter dev,$*),$(BIN)/python -m pip install --quiet --no-deps --constraint constraints.txt mne-rsa)
+	$(if $(filter dev,$*),$(BIN)/python -m pip install --quiet --no-deps --constraint constraints.txt mne-rsa voxelwise_tutorials)
 	touch $(VENV)/.all $@

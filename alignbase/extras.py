@@ -7,6 +7,7 @@ from alignbase.errors import MissingExtraError
 _MODULES = {
     "analysis": ("scipy", "numba", "threadpoolctl", "pydantic", "pooch", "great_expectations", "h5py", "PIL"),
     "models": ("torch", "transformers", "open_clip"),
+    "films": ("av", "soundfile"),
     "shapes": ("trimesh", "mapbox_earcut"),
     "brain": ("nibabel", "nilearn", "mne"),
     "plot": ("matplotlib", "jinja2"),

@@ -10,15 +10,20 @@ import polars as pl
 from alignbase.compute import stats
 from alignbase.compute.design_in_memory import ByItem, by_item, choose_design
 from alignbase.compute.in_memory import Arrays, complete, items_in_common
+from alignbase.compute.series_in_memory import Delays, PreparedSeries, prepare_series
 from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Over, Resampling
 from alignbase.errors import InputError, listing
 from alignbase.extras import require
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.distances import Distance
 from alignbase.labelled.folds import Folds
+from alignbase.labelled.series import TimeSeries
+from alignbase.labelled.timeline import EventVectors
 from alignbase.labelled.trials import averaged
 
 _SHOWN = ("layer", "score", "ci_low", "ci_high", "p", "gap", "p_gap", "reason")
+_OF_ITEMS = {"groups", "split", "serial", "shared_items"}
+_OF_SERIES = {"delays", "gap", "test_runs", "resampling"}
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,11 @@ class EncodingScores:
         A row for each participant, layer and channel, with the columns of the view `channel_scores`.
     predicted_rsa : DataFrame
         As `layers`, with Spearman's `rho` between the RDMs of the predicted and the measured responses.
-        Empty if the folds hold out related items, and there are no `groups`.
+        Empty if the folds hold out related items, and there are no `groups`; and for a time series.
     controlled : DataFrame or None
         Each layer's unique R² beyond the `controls`, if there are any.
+    delays, series : DataFrame or None
+        For a time series: each layer's `r` at each `delay` alone, and its rows of the view `predicted_series`.
     """
 
     layers: pl.DataFrame
@@ -48,25 +55,31 @@ class EncodingScores:
     channels: pl.DataFrame
     predicted_rsa: pl.DataFrame
     controlled: pl.DataFrame | None = None
+    delays: pl.DataFrame | None = None
+    series: pl.DataFrame | None = None
 
 
 def encode(
-    model: Embeddings,
-    target: Embeddings,
+    model: Embeddings | EventVectors,
+    target: Embeddings | TimeSeries,
     *,
-    folds: int | ByItem = 5,
+    folds: int | str | ByItem = 5,
     groups: ByItem | None = None,
     split: ByItem | None = None,
     serial: bool | None = None,
     penalty: float | Sequence[float] | None = None,
     standardize: bool = False,
-    controls: Sequence[Arrays] = (),
+    controls: Sequence[Arrays | EventVectors] = (),
     distance: Distance = "cosine",
     bootstrap: int = 1_000,
     resample: Over = DEFAULT_OVER,
     seed: int = 0,
     shared_items: bool = False,
     device: str = "auto",
+    delays: Delays | None = None,
+    gap: float | None = None,
+    test_runs: Sequence[object] | str = (),
+    resampling: str | None = None,
 ) -> EncodingScores:
     """Predict every channel of a target from every layer of a model, by cross-validated ridge regression.
 
@@ -74,12 +87,13 @@ def encode(
 
     Parameters
     ----------
-    model : Embeddings
-        For each layer, a matrix of shape (n_items, n_features).
-    target : Embeddings
+    model : Embeddings or EventVectors
+        For each layer, a matrix of shape (n_items or n_events, n_features).
+    target : Embeddings or TimeSeries
         For each participant, a matrix of shape (n_items or n_trials, n_channels). Items are matched by label.
     folds : int, mapping or sequence
-        The number of folds, or each item's fold: by label, or in the order of `target.items`.
+        The number of folds, or each item's fold: by label, or in the order of `target.items`. For a time
+        series, the number or "run".
     groups : mapping or sequence, optional
         Each item's group. A group stays in one fold, and is resampled as a whole.
     split : mapping or sequence, optional
@@ -97,53 +111,118 @@ def encode(
     bootstrap, resample, seed, shared_items
         As for `score`. The seed also deals the folds. Without a bootstrap there is no `p` for a layer.
     device : str
-        Where the products are computed: "auto", "cpu", "cuda" or "mps".
+        Where the products are computed: "auto", "cpu", "cuda" or "mps". A time series is fitted on the CPU.
+    delays : sequence of float, or dict
+        For a time series: the seconds by which the response follows the stimulus, or their "first" and "last".
+    gap, test_runs, resampling
+        For a time series, as in a study file.
 
     Returns
     -------
     EncodingScores
     """
-    if not isinstance(model, Embeddings):
+    if not isinstance(model, Embeddings | EventVectors):
         raise InputError("An encoding model needs embeddings: wrap the features in alignbase.as_embeddings.")
     penalties = np.atleast_1d(() if penalty is None else penalty).astype(float)
     if not (np.isfinite(penalties) & (penalties > 0)).all():
         raise InputError(f"penalty must be above 0, not {penalty!r}.")
     if distance not in get_args(Distance):
         raise InputError(f"distance must be one of {listing(get_args(Distance))}, not {distance!r}.")
-    controls = [controls] if isinstance(controls, Arrays) else controls
-    (layers, *held), people, dealt = _prepare(
-        [model, *controls], target, folds, groups, split, serial, standardize, seed, shared_items
-    )
+    models = [model, *([controls] if isinstance(controls, Arrays | EventVectors) else controls)]
+    asked = Resampling(0, bootstrap, seed, resample)
+    of_items = {"groups": groups, "split": split, "serial": serial, "shared_items": shared_items or None}
+    of_series = {"delays": delays, "gap": gap, "test_runs": test_runs or None, "resampling": resampling}
+    options = _given({"folds": folds, "standardize": standardize} | of_items | of_series, target)
+    if isinstance(target, TimeSeries):
+        return _encode_series(
+            prepare_series(models, target, **options), model.names, target, penalties.tolist(), asked
+        )
+    (layers, *held), people, dealt = _prepare(models, target, seed=seed, **options)
     fitting = stats.Fitting(dealt, penalties.tolist(), distance, device=stats.Device.named(device))
-    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample), dealt).for_held_out()
+    design = stats.Design.of(people, asked, dealt).for_held_out()
     held_out, frames = stats.encode_layers(layers, people, fitting)
-    scores = stats.score_tables(held_out.r.layer_scores(design))
-    rsa = stats.score_tables(held_out.rsa.layer_scores(design))
-    layer_name = pl.lit(pl.Series(model.names)).gather(pl.col("layer") - 1).alias("layer_name")
-    participant = pl.lit(pl.Series(target.names)).gather(pl.col("position") - 1).alias("participant")
-    curve, predicted = (
-        complete("scores", tables["scores"]).select(*_SHOWN, layer_name) for tables in (scores, rsa)
+    controlled = stats.beyond_controls(layers, held, people, fitting, design) if held else None
+    predicted = _curve(stats.score_tables(held_out.rsa.layer_scores(design)), model.names)
+    scores = _scores(held_out.r.layer_scores(design), frames, controlled, model.names, target.names)
+    return replace(scores, predicted_rsa=predicted.rename({"score": "rho"}).filter(not dealt.hide_groups))
+
+
+def _given(options: Mapping[str, Any], target: object) -> dict[str, Any]:
+    """Keep the options that were given, and refuse those that are for the other kind of target."""
+    given = {name: value for name, value in options.items() if value is not None}
+    is_series = isinstance(target, TimeSeries)
+    for name in sorted(given.keys() & (_OF_ITEMS if is_series else _OF_SERIES)):
+        raise InputError(
+            f"`{name}` has no effect on {'a time series' if is_series else 'a target that is no time series'}."
+        )
+    return given
+
+
+def _encode_series(
+    prepared: PreparedSeries,
+    names: Sequence[str],
+    target: TimeSeries,
+    penalties: list[float],
+    asked: Resampling,
+) -> EncodingScores:
+    own, *others = prepared.bands
+    folds = prepared.folds
+    design = stats.Design.of_series(len(target.names), asked, folds).for_held_out()
+    layers = list(own) if others else own
+    held_out, frames = stats.encode_series(layers, len(names), target, folds, prepared.delays, penalties)
+    controlled = None
+    if others:
+        controlled = stats.series_beyond_controls(
+            layers, len(names), list(map(list, others)), target, folds, design
+        )
+    scores = _scores(held_out.layer_scores(design), frames, controlled, names, target.names)
+    series = (
+        frames["traces"]
+        .with_columns(_participant(target.names))
+        .select("layer", pl.exclude("layer", "position"))
     )
-    best = complete("best_layers", scores["best_layers"]).rename({"adjusted_score": "adjusted_r"})
-    normalized = (pl.col("r") / pl.col("ceiling").replace(0, None)).alias("normalized_r")
+    return replace(scores, delays=frames["delay_fits"], series=series)
+
+
+def _participant(names: Sequence[str]) -> pl.Expr:
+    return pl.lit(pl.Series(names)).gather(pl.col("position") - 1).alias("participant")
+
+
+def _curve(tables: Mapping[str, pl.DataFrame], layers: Sequence[str]) -> pl.DataFrame:
+    layer_name = pl.lit(pl.Series(layers)).gather(pl.col("layer") - 1).alias("layer_name")
+    return complete("scores", tables["scores"]).select(*_SHOWN, layer_name)
+
+
+def _scores(
+    r: "stats.LayerScores",
+    frames: Mapping[str, pl.DataFrame],
+    controlled: pl.DataFrame | None,
+    layers: Sequence[str],
+    people: Sequence[str],
+) -> EncodingScores:
+    tables = stats.score_tables(r)
+    curve = _curve(tables, layers)
+    best = complete("best_layers", tables["best_layers"]).rename({"adjusted_score": "adjusted_r"})
+    normalized = (pl.col("r") / pl.when(pl.col("ceiling") > 0).then("ceiling")).alias("normalized_r")
     fits, channels = (
-        frames[name].select("layer", participant, pl.exclude("layer", "participant", "position"), normalized)
+        frames[name].select(
+            "layer", _participant(people), pl.exclude("layer", "participant", "position"), normalized
+        )
         for name in ("encoding_fits", "channels")
     )
-    controlled = stats.beyond_controls(layers, held, people, fitting, design) if held else None
     return EncodingScores(
         curve.rename({"score": "r"}),
         curve.select("layer", "layer_name", r="score").join(best, on="layer"),
         fits,
         channels,
-        predicted.rename({"score": "rho"}).filter(not dealt.hide_groups),
+        curve.rename({"score": "rho"}).clear(),
         None if controlled is None else complete("controlled_fits", controlled),
     )
 
 
 def banded_ridge(
-    models: Mapping[str, Arrays],
-    target: Embeddings,
+    models: Mapping[str, Arrays | EventVectors],
+    target: Embeddings | TimeSeries,
     *,
     bootstrap: int = 1_000,
     resample: Over = DEFAULT_OVER,
@@ -155,11 +234,11 @@ def banded_ridge(
 
     Parameters
     ----------
-    models : mapping of str to Embeddings or RDMs
+    models : mapping of str to Embeddings, RDMs or EventVectors
         Two or more models by name. All of the layers of each are one band.
     target, bootstrap, resample, seed, device, **options
         As for `encode`. The options are `folds`, `groups`, `split`, `serial`, `standardize` and
-        `shared_items`.
+        `shared_items`, or for a time series `delays`, `gap`, `test_runs` and `resampling`.
 
     Returns
     -------
@@ -168,15 +247,23 @@ def banded_ridge(
     """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise InputError("Banded ridge takes two or more models, as a dictionary by name.")
-    bands, people, dealt = _prepare(list(models.values()), target, seed=seed, **options)
-    fitting = stats.Fitting(dealt, device=stats.Device.named(device))
-    design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample), dealt).for_held_out()
-    rows = stats.unique_to_each(bands, people, fitting, design)
+    asked = Resampling(0, bootstrap, seed, resample)
+    options = _given(options, target)
+    if isinstance(target, TimeSeries):
+        prepared = prepare_series(list(models.values()), target, **options)
+        design = stats.Design.of_series(len(target.names), asked, prepared.folds).for_held_out()
+        rows = stats.series_unique_to_each(list(map(list, prepared.bands)), target, prepared.folds, design)
+    else:
+        bands, people, dealt = _prepare(list(models.values()), target, seed=seed, **options)
+        design = stats.Design.of(people, asked, dealt).for_held_out()
+        rows = stats.unique_to_each(
+            bands, people, stats.Fitting(dealt, device=stats.Device.named(device)), design
+        )
     return complete("banded_fits", rows.drop("position").with_columns(band=pl.Series(list(models))))
 
 
 def _prepare(
-    models: Sequence[Arrays],
+    models: Sequence[Any],
     target: Embeddings,
     folds: int | ByItem = 5,
     groups: ByItem | None = None,
@@ -188,6 +275,10 @@ def _prepare(
 ) -> tuple[list[Any], Embeddings, Folds]:
     """Check the arrays, and return the bands, the responses and the folds, on their common items."""
     require("analysis", "An encoding model")
+    if any(isinstance(model, EventVectors) for model in models):
+        raise InputError(
+            "Vectors with times need a time series: wrap the recording in alignbase.as_time_series."
+        )
     items = items_in_common(models, target, shared_items)
     if not isinstance(target, Embeddings) or "time" in target.dims:
         raise InputError("The target must be responses of shape (items or trials, channels).")

@@ -57,7 +57,9 @@ def channels(sheet: Sheet, data: ChartData) -> None:
                 _histogram(axes, r, q, np.linspace(low, high, _BINS + 1))
             sheet.note(f"There is no noise ceiling: {rows[0]['ceiling_reason']}.")
             continue
-        edges = np.linspace(0, 1, _BINS + 1), np.linspace(low, 1, _BINS + 1)
+        # An inter-subject correlation can be negative.
+        least_ceiling = min(0, *(np.nanmin(ceiling) for _, _, ceiling in parts))
+        edges = np.linspace(least_ceiling, 1, _BINS + 1), np.linspace(low, 1, _BINS + 1)
         counts = [np.histogram2d(ceiling, r, edges)[0].T for r, _, ceiling in parts]
         scale = PowerNorm(0.5, 0, max(4, np.max(counts)))
         for axes, cells in zip(panels, counts, strict=True):

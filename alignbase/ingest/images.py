@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps, ImageSequence, TiffImagePlugin
 
 from alignbase.errors import InputError
+from alignbase.ingest.films import read_frame
 from alignbase.labelled.items import Stimulus
 
 # Pillow's other readers include one that runs Ghostscript.
@@ -65,6 +66,8 @@ def _check_still(name: Path | str, stored: Image.Image) -> None:
 def picture_of(stimulus: Stimulus) -> Image.Image:
     assert stimulus.image is not None
     try:
+        if stimulus.seconds:
+            return read_frame(stimulus.image, sum(stimulus.seconds) / 2)
         return read_image(stimulus.image)
     except InputError as error:
         raise InputError(f"Item {stimulus.item!r}: {error}") from error

@@ -9,4 +9,8 @@ Form = Literal[
     "rdms",
     "movies",  # an RDM at every time point
     "triplets",
+    "events",  # a vector for each event of a timeline
+    "delayed",  # those at a recording's samples, once for each delay
+    "time_series",
+    "channels",  # "trials" or "time_series", which an encoding model can predict
 ]

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -18,7 +18,12 @@ LARGE_FROM = 500
 FEWER_PERMUTATIONS = 1000
 PICTURE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 SOUND_SUFFIXES = (".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".wav")
-_FILE_SUFFIXES = (*PICTURE_SUFFIXES, *SOUND_SUFFIXES, ".avi", ".mov", ".mp4", ".webm")
+FILM_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".webm", ".wmv")
+_FILE_SUFFIXES = (*PICTURE_SUFFIXES, *SOUND_SUFFIXES, *FILM_SUFFIXES)
+
+
+def is_film(path: Path) -> bool:
+    return path.suffix.lower() in FILM_SUFFIXES
 
 
 @lru_cache(maxsize=2**16)
@@ -98,14 +103,32 @@ def shared_keys(lists: Sequence[Sequence[str]]) -> list[list[str]]:
     return keys
 
 
-StimulusKind = Literal["text alone", "a picture alone", "text with a picture", "a sound", "nothing"]
+StimulusKind = Literal[
+    "text alone",
+    "running text",
+    "a picture alone",
+    "text with a picture",
+    "a sound",
+    "a film",
+    "a timeline",
+    "nothing",
+]
 
 
 @dataclass(frozen=True)
 class Stimulus:
     """One thing shown or played to a model.
 
-    `span` is the target word's half-open character range in `text`, and `seconds` the target's in `audio`.
+    Attributes
+    ----------
+    span : tuple of int, optional
+        The target word's half-open character range in `text`.
+    seconds : tuple of float, optional
+        The target's span in `audio` or `film`. An `image` that is a film stands for the frame in its middle.
+    window : tuple of float, optional
+        All that is heard of `audio`. By default the model chooses it around `seconds`.
+    story : tuple of str
+        The running text in which `text` has this `position`.
     """
 
     item: str
@@ -114,15 +137,21 @@ class Stimulus:
     image: Path | None = None
     audio: Path | None = None
     seconds: tuple[float, float] | None = None
+    film: Path | None = None
+    window: tuple[float, float] | None = None
+    story: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    position: int = 0
 
     @property
     def kind(self) -> StimulusKind:
-        if self.audio:
-            return "a sound"
+        if self.audio or self.film:
+            return "a sound" if self.audio else "a film"
         if self.image:
             return "a picture alone" if self.text is None else "text with a picture"
+        if self.story:
+            return "running text"
         return "nothing" if self.text is None else "text alone"
 
     @property
     def file(self) -> Path | None:
-        return self.image or self.audio
+        return self.image or self.audio or self.film

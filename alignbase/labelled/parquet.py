@@ -5,7 +5,7 @@ and responses one for each participant and item or trial, with the other dimensi
 coordinates of its own has, in its first row, its `dims`, its `shape` and a list `DIM.NAME` for each.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,13 @@ import xarray as xr
 
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs, Stack
 from alignbase.labelled.items import positions
+from alignbase.labelled.timeline import event_labels
 from alignbase.labelled.wide import release, stack_rows
 
 BATCH_VALUES = 2**23
 
 
-def _as_lists(name: str, matrix: np.ndarray) -> pl.Series:
+def as_lists(name: str, matrix: np.ndarray) -> pl.Series:
     return pl.Series(name, matrix.reshape(-1)).reshape((len(matrix), -1)).arr.to_list()
 
 
@@ -39,7 +40,7 @@ def embeddings_batches(embeddings: Embeddings, items: Sequence[str]) -> Iterator
     for values, rows in zip(embeddings.values, orders, strict=True):
         size = max(BATCH_VALUES // values[0].size, 1)
         for some in np.split(rows, range(size, len(rows), size)):
-            vectors = _as_lists("vector", values[some].astype(dtype, copy=False))
+            vectors = as_lists("vector", values[some].astype(dtype, copy=False))
             yield labels.slice(done, len(some)).insert_column(3, vectors)
             done += len(some)
             release(values)
@@ -60,6 +61,31 @@ def _labels(layer: int, name: str, array: xr.DataArray, rows: np.ndarray) -> pl.
     return frame.hstack(first_row.vstack(first_row.clear(len(array) - 1)))
 
 
+def matrix_batches(names: Iterable[str], matrices: Iterable[np.ndarray]) -> Iterator[pl.DataFrame]:
+    """Lay out layers whose rows are in time as embeddings of numbered items, one layer at a time."""
+    for layer, (name, values) in enumerate(zip(names, matrices, strict=True), 1):
+        labels = pl.DataFrame({"item": event_labels(len(values))})
+        labels = labels.select(layer=pl.lit(layer, pl.Int64), layer_name=pl.lit(name), item="item")
+        size = max(BATCH_VALUES // values.shape[1], 1)
+        for start in range(0, len(values), size):
+            vectors = as_lists("vector", values[start : start + size].astype(np.float32))
+            yield labels.slice(start, size).with_columns(vectors)
+
+
+def read_matrices(path: Path, layer: int | None = None) -> Iterator[np.ndarray]:
+    """Yield each layer of such a file, or just one, without its labels."""
+    with path.open("rb") as stream:
+        file = pq.ParquetFile(stream)
+        layers = [file.read_row_group(group, ["layer"])[0][0].as_py() for group in range(file.num_row_groups)]
+        for wanted in [layer] if layer else dict.fromkeys(layers):
+            table = file.read_row_groups(
+                [group for group, own in enumerate(layers) if own == wanted], ["vector"]
+            )
+            yield np.concatenate([part.flatten().to_numpy() for part in table[0].chunks]).reshape(
+                len(table), -1
+            )
+
+
 def embeddings_frame(embeddings: Embeddings) -> pl.DataFrame:
     return pl.concat(embeddings_batches(embeddings, embeddings.items))
 
@@ -77,11 +103,11 @@ def read_layers(
     """Yield each layer, or just one. A wide one goes into a file in the folder `spill`, if there is one."""
     labels = pl.scan_parquet(path, glob=False, hive_partitioning=False).drop("vector").collect()
     wanted = labels["layer"] == layer if layer else pl.repeat(True, len(labels), eager=True)
-    rows = compress(_stored_rows(path, "vector"), wanted)
+    rows = compress(stored_rows(path, "vector"), wanted)
     yield from _layers(labels.filter(wanted), lambda _, length: stack_rows(rows, length, spill), axis)
 
 
-def _stored_rows(path: Path, column: str) -> Iterator[np.ndarray]:
+def stored_rows(path: Path, column: str) -> Iterator[np.ndarray]:
     """Yield a column of lists, with no more than a row group in memory, and of a large one a few rows."""
     with path.open("rb") as stream:
         file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
@@ -129,7 +155,7 @@ def rdms_batches(rdms: RDMs) -> Iterator[pl.DataFrame]:
                 "position": range(start + 1, start + len(names) + 1),
                 "name": names,
                 "items": [list(rdms.items)] * len(names),
-                "dissimilarities": _as_lists("dissimilarities", rdms.values[start : start + size]),
+                "dissimilarities": as_lists("dissimilarities", rdms.values[start : start + size]),
             }
         )
         release(rdms.values)
@@ -143,7 +169,7 @@ def read_rdms_file(path: Path, axis: Stack, position: int | None = None, spill: 
     """Read all RDMs or one. Large ones go into a file in the folder `spill`, if there is one."""
     labels = pl.scan_parquet(path, glob=False, hive_partitioning=False).drop("dissimilarities").collect()
     wanted = [position in (None, each) for each in labels["position"]]
-    values = stack_rows(compress(_stored_rows(path, "dissimilarities"), wanted), sum(wanted), spill)
+    values = stack_rows(compress(stored_rows(path, "dissimilarities"), wanted), sum(wanted), spill)
     return RDMs(labels["items"][0].to_list(), list(compress(labels["name"], wanted)), values, axis)
 
 

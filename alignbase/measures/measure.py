@@ -68,8 +68,10 @@ class Measure:
     is_default : bool
         Whether it runs on every target that has its form, without being listed under `measures`.
     fitted_by : str
-        The analysis that fits what it scores. Each model is then that analysis's output of this measure's
-        name, and the target is None.
+        The section of a study file that asks for what it scores to be fitted.
+    fits : tuple of str
+        The analyses that fit it. Each model is then such an analysis's output of this measure's name, and the
+        target is None.
     ceiling : callable, optional
         Takes a target and its design, and gives its row of `ceilings`.
     layer_pairs : callable, optional
@@ -104,6 +106,7 @@ class Measure:
     min_items: Callable[..., int] | None = None
     is_default: bool = False
     fitted_by: str = ""
+    fits: tuple[str, ...] = ()
     ceiling: "Callable[..., pl.DataFrame] | None" = None
     layer_pairs: "Callable[..., np.ndarray] | None" = None
     controlled: Controlled | None = None

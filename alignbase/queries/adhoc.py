@@ -22,8 +22,13 @@ ARTIFACT_VIEWS = {
     | dict.fromkeys(("x", "y", "z", "time", "r", "r2", "p", "q", "penalty", "ceiling"), "DOUBLE"),
     "searchlight_maps": {"layer": "BIGINT", "voxel": "BIGINT"}
     | dict.fromkeys(("x", "y", "z", "rho", "p", "p_participants"), "DOUBLE"),
+    "timelines": {"item": "TEXT", "run": "TEXT", "onset": "DOUBLE", "offset": "DOUBLE", "text": "TEXT"},
+    "predicted_series": dict.fromkeys(("layer", "sample", "fold", "position"), "BIGINT")
+    | {"run": "TEXT", "channel": "TEXT"}
+    | dict.fromkeys(("time", "mean_measured", "mean_predicted", "measured", "predicted"), "DOUBLE"),
 }
-_OUTPUTS = {"channel_scores": "channels", "searchlight_maps": "map"}
+_OUTPUTS = {"channel_scores": "channels", "searchlight_maps": "map", "predicted_series": "traces"}
+_KINDS = {"rdm_cells": "rdms", "timelines": "timeline"}
 # Table functions that write files, or that run SQL which is hidden in text.
 _REFUSED_CALL = re.compile(rb'(?i)"?(enable_logging|enable_profiling|query|json_execute_serialized_sql)\b')
 _READ_ONLY = (
@@ -90,7 +95,8 @@ def _check_read_only(connection: Connection, statement: duckdb.Statement) -> Non
 
 
 def _create_artifact_view(connection: Connection, artifacts: Path, name: str) -> None:
-    kind, columns = "rdms" if name == "rdm_cells" else name, ARTIFACT_VIEWS[name]
+    kind = _KINDS.get(name, name)
+    columns = ARTIFACT_VIEWS[name]
     files = (
         stored_outputs(connection, _OUTPUTS[name]) if name in _OUTPUTS else stored_arrays(connection, kind)
     )

@@ -1,11 +1,12 @@
 """Encoding models' scores on single channels, which lie in the artifacts."""
 
+import polars as pl
 from duckdb import DuckDBPyRelation
 
 from alignbase.errors import QueryError
 from alignbase.queries.adhoc import run_sql
 from alignbase.queries.catalog import Filters
-from alignbase.queries.records import chosen_records, records
+from alignbase.queries.records import Record, chosen_records, records
 from alignbase.queries.stored_arrays import LABELS, stored_outputs
 from alignbase.schema.sqltext import literal
 from alignbase.schema.warehouse import Connection, Warehouse
@@ -53,6 +54,17 @@ def channel_scores(
         )
     query = f"SELECT *{places} FROM channel_scores WHERE {where} ORDER BY {order}"
     return run_sql(connection, warehouse.artifacts, query)
+
+
+def predicted_series(warehouse: Warehouse, connection: Connection, fit: Record) -> pl.DataFrame:
+    """Return the rows of `predicted_series` for the labels and the `layer` of a fit, in the order of the samples."""
+    labels = {name: fit[name] for name in LABELS}
+    for stored in stored_outputs(connection, "traces"):
+        if stored.labels == labels:
+            stored.paths(warehouse.artifacts)  # which says why, if the file is not here
+    where = " AND ".join(f"{name} = {literal(value)}" for name, value in labels.items())
+    query = f"FROM predicted_series WHERE {where} AND layer = {int(fit['layer'])} ORDER BY sample"
+    return run_sql(connection, warehouse.artifacts, query).pl()
 
 
 def _has_vertices(warehouse: Warehouse, connection: Connection, where: str) -> bool:

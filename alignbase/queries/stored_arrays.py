@@ -11,6 +11,12 @@ from alignbase.schema.artifacts import intact_path
 from alignbase.schema.warehouse import Connection
 
 LABELS = ("study", "model", "input", "condition", "target")
+_JOB = "run_id, job_key, model, input, condition, target"
+# The rows of the jobs that have each output of a fit.
+_FITS = {
+    "channels": f"(SELECT {_JOB} FROM encoding_fits UNION SELECT {_JOB} FROM time_scores WHERE measure = 'encoding')",
+    "traces": f"(SELECT DISTINCT {_JOB} FROM delay_fits)",
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def transform_of(study: Mapping[str, Any], own: Mapping[str, Any]) -> tuple[str,
 
 
 def stored_arrays(connection: Connection, kind: str) -> list[StoredArray]:
-    """List the current runs' arrays of one kind: "stimuli", "embeddings" or "rdms"."""
+    """List the current runs' arrays of one kind: "stimuli", "timeline", "embeddings" or "rdms"."""
     rows = connection.execute(
         f"SELECT {', '.join(LABELS)}, kind, list(artifact ORDER BY position), artifacts_kept, settings "
         "FROM current_runs JOIN arrays USING (run_id) JOIN runs USING (run_id, study) "
@@ -54,7 +60,8 @@ def stored_arrays(connection: Connection, kind: str) -> list[StoredArray]:
     found: dict[tuple[str, ...], StoredArray] = {}
     for *names, its_kind, artifacts, is_kept, settings in rows:
         labels = dict(zip(LABELS, names, strict=True))
-        if its_kind == kind:  # "rdms" sorts after "embeddings", so stored RDMs replace the entry below
+        if its_kind == kind or (kind, its_kind) == ("embeddings", "events"):
+            # "rdms" sorts after "embeddings", so stored RDMs replace the entry below
             found[tuple(names)] = StoredArray(labels, artifacts, is_kept)
         elif (kind, its_kind) == ("rdms", "embeddings") and labels["model"]:
             study = json.loads(settings)
@@ -64,15 +71,11 @@ def stored_arrays(connection: Connection, kind: str) -> list[StoredArray]:
 
 
 def stored_outputs(connection: Connection, name: str) -> list[StoredArray]:
-    """List the current runs' files of "channels", or of a searchlight's "map" or "participant_maps"."""
-    labels = [*LABELS, *("participant", "controls") * (name != "channels")]
-    keys = "run_id, job_key, model, input, condition, target"
-    makers = (
-        f"(SELECT {keys} FROM encoding_fits UNION SELECT {keys} FROM time_scores WHERE measure = 'encoding')"
-    )
+    """List the current runs' files: a fit's "channels" or "traces", or a searchlight's "map" or "participant_maps"."""
+    labels = [*LABELS, *(() if name in _FITS else ("participant", "controls"))]
     rows = connection.execute(
         f"SELECT DISTINCT {', '.join(labels)}, sha256, artifacts_kept FROM current_runs "
-        f"JOIN {makers if name == 'channels' else 'map_peaks'} USING (run_id) "
+        f"JOIN {_FITS.get(name, 'map_peaks')} USING (run_id) "
         "JOIN runs USING (run_id, study) "
         "LEFT JOIN (FROM artifacts WHERE name = ?) USING (run_id, job_key) ORDER BY ALL",
         [name],

@@ -27,6 +27,7 @@ _PUBLIC_DATA = {
     ("data:images92/92_behav",): "similarity judgements [@mur2013]",
     ("data:fingers/",): "fMRI responses [@ejaz2015]",
     ("data:haxby/",): "fMRI responses [@haxby2001]",
+    ("data:alice/",): "fMRI responses and their story [@brennan2016]",
 }
 
 

@@ -15,6 +15,7 @@ from alignbase.report.model_methods import extraction, model_rdms, model_words, 
 from alignbase.report.prose import count, every, permuted, resampled, target_name, units
 from alignbase.report.run import Run
 from alignbase.report.target_methods import model_targets, selection, target_rdms
+from alignbase.report.timeline_methods import timeline_sentences
 
 
 def methods(run: Run) -> str:
@@ -32,14 +33,20 @@ def _alignment(run: Run) -> Iterator[str]:
     models = [row for row in run.read("study_models") if (row["model"],) in scored]
     targets = [row for row in run.read("study_targets") if (row["condition"], row["target"]) in on]
     used = (measure.method for measure in sorted(map(_measure, found), key=lambda measure: measure.order))
+    timed = [row for row in found if run.is_series(row)]
+    of_items = [row for row in found if not run.is_series(row)]
+    sizes = [
+        _sizes(rows, "n_items", noun) for rows, noun in ((of_items, "items"), (timed, "samples")) if rows
+    ]
     yield (
         f"We compared {every(model_words(run, row) for row in models)} with "
-        f"{count(len(targets), 'target')} by {series(used)}, on {_sizes(found, 'n_items', 'items')}."
+        f"{count(len(targets), 'target')} by {series(used)}, on {series(sizes)}."
     )
     for row in (as_targets := list(model_targets(run, targets))):
         shown = f" on the {row['input']} input" * (row["input"] != "precomputed")
         yield f"The target {target_name(row)} was layer {row['layer']} of {model_words(run, row)}{shown}."
     models = list(({row["model"]: row for row in [*models, *as_targets]}).values())
+    yield from timeline_sentences(run, models, timed)
     yield from preprocessing(run, models, found + as_targets)
     yield from extraction(run, models, found + as_targets)
     yield from _layer_counts(run)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from alignbase.files import hide_folders
+from alignbase.labelled.timeline import VIDEO_NETWORKS
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.stored_arrays import transform_of
 from alignbase.queries.wording import series
@@ -26,6 +27,9 @@ _BASELINES = {
     "gabor": "the amplitudes of Gabor filters at {size} pixels a side, in 8 orientations and 8 × 8 cells, "
     "with a layer for each of 4 scales and one for all",
     "word-length": "the word's number of characters",
+    "word-rate": "the number of words",
+    "position": "the time since the run's first event, and an exponential decay over 100 s from it",
+    "loudness": "the sound's root mean square, to the power 0.6",
 }
 
 
@@ -57,7 +61,9 @@ def model_words(run: Run, row: Record) -> str:
 def extraction(run: Run, models: list[Record], scores: list[Record]) -> Iterator[str]:
     """Say which layers were read, and how each was pooled."""
     extracted = _extracted(models)
-    if not (networks := [each for each in extracted if each["family"] != "baseline"]):
+    if not (
+        networks := [each for each in extracted if each["family"] != "baseline" and not each.get("surprisal")]
+    ):
         return
     names = {row["model"] for row in networks}
     inputs = [row["input"] for row in scores if row["model"] in names]
@@ -164,6 +170,9 @@ def _poolings(run: Run, networks: list[Record], scores: list[Record]) -> Iterato
     users: dict[tuple[str, str], list[str]] = {}
     for model, shown in _shown(run, networks, scores):
         kinds = (shown.get(kind, 0) for kind in ("texts", "pictures", "sounds", "spans"))
+        if shown.get("films") and model["architecture"] in VIDEO_NETWORKS:
+            users.setdefault(("clips", "the mean over all tokens"), []).append(model["model"])
+            continue
         users.setdefault(_pooling(model, *kinds), []).append(model["model"])
     for (stimuli, vector), models in users.items():
         yield f"For {stimuli}, {every(models)} used {vector}."

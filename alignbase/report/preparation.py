@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from alignbase.labelled.timeline import DEFAULT_STEP, VIDEO_NETWORKS
 from alignbase.queries.records import Record
 
 # What `preprocess = "imagenet"` stands for.
@@ -16,6 +17,12 @@ _IMAGENET: Record = {
 
 def preparation(model: Record, shown: Record) -> Iterator[str]:
     """Yield clauses for a model's `details` and an input's numbers of `texts`, `pictures` and `sounds`."""
+    if shown.get("films"):
+        if model["architecture"] in VIDEO_NETWORKS:
+            yield "its number of frames was spread evenly over each clip"
+        else:
+            yield f"each clip's frames were taken about {model.get('step', DEFAULT_STEP):g} s apart, and their vectors averaged"
+        shown = shown | {"pictures": shown["films"]}
     if model["family"] == "baseline":
         return
     if shown.get("sounds"):

@@ -66,6 +66,16 @@ class Run:
     def designs(self) -> list[Record]:
         return self.read("study_designs")
 
+    @cached_property
+    def _series_targets(self) -> set[tuple[str, str]]:
+        return {
+            (row["condition"], row["target"]) for row in self.read("study_targets", "kind = 'time_series'")
+        }
+
+    def is_series(self, row: Record) -> bool:
+        """Whether a row is on a target that is a time series."""
+        return (row["condition"], row["target"]) in self._series_targets
+
     def designs_of(self, rows: Iterable[Record]) -> list[Record]:
         """Return the designs of the targets that these rows are on."""
         targets = {(row["condition"], row["target"]) for row in rows}

@@ -39,7 +39,7 @@ WITH of_targets AS (
 )
 SELECT DISTINCT coalesce('of the target ' || target, file) AS file, sha256
 FROM job_inputs LEFT JOIN of_targets USING (job_key)
-WHERE run_id = {run_id} AND file IS NOT NULL AND role NOT SIMILAR TO '(picture|sound) .*'
+WHERE run_id = {run_id} AND file IS NOT NULL AND role NOT SIMILAR TO '(picture|sound|film) .*'
 ORDER BY ALL"""
 
 

@@ -13,7 +13,7 @@ def model_targets(run: Run, targets: list[Record]) -> Iterator[Record]:
     models = {row["model"]: row for row in run.read("study_models")}
     for row in targets:
         if row["kind"] == "model":
-            model = _settings(run, row)["model"]
+            model = target_settings(run, row)["model"]
             shown, _, layer = row["detail"].removeprefix(f"{model} on ").rpartition(", layer ")
             yield row | models[model] | {"input": shown, "layer": layer}
 
@@ -42,7 +42,7 @@ def target_rdms(run: Run, targets: list[Record]) -> Iterator[str]:
         yield from _responses(run, rows)
 
     def having(test: Callable[[Record], object]) -> str:
-        return every(target_name(row) for row in targets if test(_settings(run, row)))
+        return every(target_name(row) for row in targets if test(target_settings(run, row)))
 
     if names := having(lambda own: own.get("mask")):
         yield f"Only the voxels or vertices in the masks of {names} were read."
@@ -52,7 +52,9 @@ def target_rdms(run: Run, targets: list[Record]) -> Iterator[str]:
         yield f"Each channel of {names} was first z-scored over the items."
     if names := having(lambda own: own.get("values") == "similarity"):
         yield f"The similarities of {names} were subtracted from their largest, to give dissimilarities."
-    scaled = [row for row in targets if _settings(run, row).get("pooling") in ("normalised", "normalized")]
+    scaled = [
+        row for row in targets if target_settings(run, row).get("pooling") in ("normalised", "normalized")
+    ]
     means = grouped(run.read("pair_lists", "averaged"), "condition", "target")
     if names := every(target_name(x) for x in scaled if (x["condition"], x["target"]) not in means):
         yield f"Each participant's RDM of {names} was divided by its standard deviation."
@@ -60,9 +62,13 @@ def target_rdms(run: Run, targets: list[Record]) -> Iterator[str]:
         yield f"Each participant's ratings of {names} were z-scored."
 
 
-def _settings(run: Run, target: Record) -> Record:
+def target_settings(run: Run, target: Record) -> Record:
     """Return the `[[targets]]` table that made a target. A region has its atlas's."""
-    name = (target["detail"] or "").removeprefix("a region of ") if target["kind"] == "responses" else ""
+    name = (
+        (target["detail"] or "").removeprefix("a region of ")
+        if target["kind"] in ("responses", "time_series")
+        else ""
+    )
     usual = target["condition"] if target["kind"] == "model" else "default"  # a model's goes by its input
     tables = [own for own in run.settings["targets"] if own.get("condition", usual) == target["condition"]]
     return next((own for wanted in (target["target"], name) for own in tables if own["name"] == wanted), {})

@@ -9,6 +9,7 @@ import polars as pl
 from alignbase.compute import stats
 from alignbase.compute.analyses.encoding import (
     ENCODING,
+    banded_sets,
     fitting_cost,
     is_z_scored_in_folds,
     predicted_targets,
@@ -113,7 +114,7 @@ def controlled(
 
 def _sets(pairings: Pairings) -> Iterator[Case]:
     for target in predicted_targets(pairings, "trials"):
-        for predictors in dict.fromkeys([*_banded(pairings.study), *target.spec.partition]):
+        for predictors in banded_sets(pairings.study, target.spec):
             if sources := predictor_sources(pairings, target, predictors):
                 names = list(map(str, predictors))
                 arguments = _arguments(pairings, target, sources) | {"names": Given(names)}
@@ -122,18 +123,18 @@ def _sets(pairings: Pairings) -> Iterator[Case]:
 
 def _check(study: StudySpec) -> None:
     for target in study.targets:
-        if target.responses:
+        if target.responses or target.time_series:
             study.check_predictors("banded", target, [band for bands in _banded(study) for band in bands])
 
 
 def _needs(study: StudySpec) -> Iterator[Need]:
     if _banded(study):
-        yield Need.of_form("`banded`", "trials")
+        yield Need.of_form("`banded`", "channels")
 
 
 def _sets_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
     if ENCODING.of(study) and "trials" in target.outline.forms and target.n_layers:
-        for bands in {*_banded(study), *target.outline.spec.partition}:
+        for bands in banded_sets(study, target.outline.spec):
             yield _kernels_cost(f"banded ridge on {target.name}", target, study, len(bands), len(bands))
 
 

@@ -105,15 +105,18 @@ class Claim(Table):
             raise InputError(f"{name[0].upper()}{name[1:]}: {str(error).removesuffix('.')}.") from error
 
     def measure_in(self, study: StudySpec) -> Measure:
-        """Return its measure. Without one, targets of triplets take their own."""
+        """Return its measure. Without one, targets of triplets and of time series take their own."""
         named = [target for target in study.targets if {*target.names} & {*self.targets_in(study)}]
         measures = declared_measures()
-        if "measure" not in self.model_fields_set and all(target.triplets for target in named):
-            return next(
-                measure
-                for measure in measures.values()
-                if measure.is_default and measure.target == "triplets"
-            )
+        for key, form in (
+            ()
+            if "measure" in self.model_fields_set
+            else (("triplets", "triplets"), ("time_series", "channels"))
+        ):
+            if all(getattr(target, key) for target in named):
+                return next(
+                    measure for measure in measures.values() if measure.is_default and measure.target == form
+                )
         return measures[self.measure]
 
 

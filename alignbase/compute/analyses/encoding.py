@@ -17,11 +17,12 @@ from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.targets import Target
 from alignbase.compute.sources.workload import TargetLoad
 from alignbase.compute.stats.numerics.parallel import Advance
-from alignbase.ingest.study.claims import PredictorSets
-from alignbase.ingest.study.fields import OR_ONE
+from alignbase.ingest.study.claims import Predictor, PredictorSets
+from alignbase.ingest.study.fields import OR_ONE, refuse
 from alignbase.ingest.study.fold_settings import FoldSettings
 from alignbase.ingest.study.sections import Section
 from alignbase.ingest.study.spec import StudySpec
+from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import WITH_NOISE
 from alignbase.labelled.distances import Distance
@@ -57,17 +58,39 @@ ENCODING: Section[EncodingSettings | None] = Section("encoding", EncodingSetting
 
 def _check(study: StudySpec) -> None:
     settings = ENCODING.of(study)
-    if settings and settings.columns and not study.items:
+    if not settings:
+        return
+    names_column = settings.split or (isinstance(settings.folds, str) and settings.folds != "run")
+    if names_column and any(target.time_series for target in study.targets):
+        raise ValueError(
+            'time series take no column as `folds` or `split`. Give a number, "run", or `test_runs`'
+        )
+    if study.has_only_time_series:
+        refuse(settings, {"groups"}, "time series, whose units are stretches of time")
+        refuse(study.inference, {"groups"}, "time series, whose units are stretches of time")
+    elif settings.columns and not study.items:
         raise ValueError(
             f"`[encoding]` names the column {settings.columns[0]!r}: add `[items]` with its `file`"
         )
 
 
 def _needs(study: StudySpec) -> Iterator[Need]:
-    if ENCODING.of(study):
-        yield Need(
-            "[encoding]", "`responses`", lambda target: bool(target.spec.responses), takes_vectors=True
-        )
+    if not (settings := ENCODING.of(study)):
+        return
+    yield Need(
+        "[encoding]",
+        "`responses` or `time_series`",
+        lambda target: bool(target.spec.responses or target.spec.time_series),
+        takes_vectors=True,
+    )
+    for key in sorted({"gap", "test_runs"} & settings.model_fields_set):
+        yield Need.of_form(f"`{key}`", "time_series")
+
+
+def banded_sets(study: StudySpec, target: TargetSpec) -> list[tuple[Predictor, ...]]:
+    """List the sets of models that are fitted together on a target."""
+    settings = ENCODING.of(study)
+    return list(dict.fromkeys([*settings.banded, *target.partition])) if settings else []
 
 
 def predicted_targets(pairings: Pairings, form: Form) -> list[Target]:
@@ -81,7 +104,8 @@ def is_z_scored_in_folds(study: StudySpec, model: Source) -> bool:
     if settings and settings.standardize is not None:
         return settings.standardize
     # Several columns come scaled by all of the items, which z-scoring undoes.
-    return model.stored.standardize or len(study.models[model.labels["model"]].columns) > 1
+    spec = study.models[model.labels["model"]]
+    return study.is_standardized(spec) or len(spec.columns) > 1
 
 
 def fit_arguments(pairings: Pairings, form: Form) -> Iterator[tuple[Source, Target, dict[str, Any]]]:
@@ -136,7 +160,7 @@ def fitting_cost(step: str, target: TargetLoad, study: StudySpec, widths: list[i
 
 
 def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
-    if ENCODING.of(study) and target.n_values:
+    if ENCODING.of(study) and target.n_values and not target.n_delays:
         widths = [width for model in target.models for width in model.widths if width]
         yield fitting_cost(f"encoding {target.name}", target, study, widths)
 

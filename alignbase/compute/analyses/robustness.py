@@ -64,9 +64,13 @@ def _needs(study: StudySpec) -> Iterator[Need]:
         return
     for name in dict.fromkeys(robustness.measures):
         yield measure_need(f"The measure {name} of [robustness]", declared_measures()[name])
-    yield Need("[robustness]", "RDMs, responses or triplets at one time", lambda target: not target.has_time)
+    yield Need("[robustness]", "RDMs, responses or triplets at one time", _is_varied)
     if robustness.pools_participants:
         yield Need("The `pooling` of [robustness]", "several participants' RDMs", _has_mean_rdm)
+
+
+def _is_varied(target: TargetOutline) -> bool:
+    return not (target.has_time or target.spec.time_series)
 
 
 def _has_mean_rdm(target: TargetOutline) -> bool:
@@ -75,7 +79,7 @@ def _has_mean_rdm(target: TargetOutline) -> bool:
 
 def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
     robustness = ROBUSTNESS.of(study)
-    if robustness is None or target.outline.has_time:
+    if robustness is None or not _is_varied(target.outline):
         return
     n_choices = robustness.n_variants // max(len(set(robustness.measures)), 1)
     for measure in varied_measures(study):

@@ -26,7 +26,7 @@ from alignbase.measures.measure import Measure
 
 SCORE_VERSION = 8
 # The analyses that fit what some measure scores.
-FITS = tuple({measure.fitted_by for measure in declared_measures().values() if measure.fitted_by})
+FITS = tuple({fit for measure in declared_measures().values() for fit in measure.fits})
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +73,16 @@ def scoring_arguments(
 
     The design is by default the target's, as it applies to the measure.
     """
-    if not measure.suits(target.design):
+    if not (measure.suits(target.design) and target.source.offers(measure.target)):
         return None
     if measure.fitted_by:
         labels = {**model.labels, **target.labels}
-        fits = (fit for fit in pairings.results[measure.fitted_by] if fit.labels == labels)
+        fits = (fit for name in measure.fits for fit in pairings.results[name] if fit.labels == labels)
         if not (fit := next(fits, None)):
             return None
         data: dict[str, Any] = {"model": StoredFrame(fit.finished, measure.name), "target": []}
-    elif model.offers(measure.model) and target.source.offers(measure.target):
-        if measure.target == "embeddings" and (confounds := target.chosen.choice.confounds):
+    elif model.offers(measure.model):
+        if measure.target == "embeddings" and (confounds := target.confounds):
             raise InputError(
                 f"The measure {measure.name} compares the items' mean responses, and cannot hold constant "
                 f"{' and '.join(confounds.names)} of the target {target.spec.name!r}. Remove the measure."

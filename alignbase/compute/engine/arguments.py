@@ -80,7 +80,7 @@ class StoredArrays(Argument):
     def forms(self) -> set[Form]:
         """The forms in which they can be loaded."""
         if self.type is Embeddings:
-            return {"epochs"} if "time" in self.extra_dims else {"embeddings", "trials"}
+            return {"epochs"} if "time" in self.extra_dims else {"embeddings", "trials", "channels"}
         return {"movies"} if self.type is RDMMovies else {"rdms"}
 
     @property
@@ -97,7 +97,7 @@ class StoredArrays(Argument):
             f"items of the {role}": Input(hash_value([list(map(item_key, self.items)), self.layer]))
         }
 
-    def load(self, store: Store) -> Embeddings | RDMs | RDMMovies | Triplets:
+    def load(self, store: Store) -> Any:
         """Load the arrays, with layers or participants numbered from 1 so that names affect no result."""
         numbers = [str(number) for number in range(1, len(self.names) + 1)]
         # A copy, so that its classes of pairs are freed again.

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs
+from alignbase.compute.engine.arguments import StoredArrays
+from alignbase.compute.engine.job import Finished
 from alignbase.labelled.forms import Form
 
 
@@ -23,10 +25,14 @@ class Transform:
         For each `Form` that it takes, the one that it makes of it.
     function : callable
         Takes the `StoredArrays`, the `Store`, their labels and the step's parameters as keywords.
+    describe : callable, optional
+        For a function that lays out its own outputs. Takes the arrays that it was given and its finished job,
+        and gives the new `StoredArrays`.
     """
 
     name: str
     version: int
     title: str
     gives: Mapping[Form, Form]
-    function: Callable[..., Embeddings | RDMs | RDMMovies]
+    function: Callable[..., Any]
+    describe: Callable[[Any, Finished], StoredArrays] | None = None

@@ -7,6 +7,7 @@ from typing import Any
 from alignbase.errors import ModelError, listing
 from alignbase.ingest.study.model_settings import BASELINES, Family
 from alignbase.labelled.items import StimulusKind
+from alignbase.labelled.timeline import VIDEO_NETWORKS
 
 OPEN_CLIP, SENTENCE, TIMM, TORCHVISION, MODULE = (
     "open_clip",
@@ -19,6 +20,10 @@ TEXT: StimulusKind = "text alone"
 IMAGE: StimulusKind = "a picture alone"
 BOTH: StimulusKind = "text with a picture"
 SOUND: StimulusKind = "a sound"
+WORDS: StimulusKind = "running text"
+FILM: StimulusKind = "a film"
+TIMELINE: StimulusKind = "a timeline"
+SURPRISAL = "surprisal"
 _NETWORK = ("layers", "pooling", "untrained", "dtype", "batch_size", "weights")
 _HUB = (*_NETWORK, "revision", "quantize", "device_map")
 _TEXT = (*_HUB, "prompt", "lone_word_pooling")
@@ -40,12 +45,17 @@ class Method:
     settings: tuple[str, ...] = ()
 
 
+# A surprisal has no layers to choose or pool, and a clip's tokens are always averaged.
+_WHOLE = tuple(name for name in _HUB if name not in ("layers", "pooling"))
+_VIDEO = Method("video", "VideoEncoder", 1, (FILM,), (*_WHOLE, "layers", "context_seconds"))
 _JOINT = (TEXT, IMAGE, BOTH)
 _METHODS: dict[tuple[Family, str | None], Method] = {
     ("language", None): Method(
-        "language", "LanguageEncoder", 1, (TEXT,), (*_TEXT, "tokenizer", "leading_space")
+        "language", "LanguageEncoder", 1, (TEXT, WORDS), (*_TEXT, "tokenizer", "leading_space")
     ),
-    ("language", SENTENCE): Method("sentence", "SentenceEncoder", 1, (TEXT,), (*_TEXT, "tokenizer")),
+    ("language", SENTENCE): Method("sentence", "SentenceEncoder", 1, (TEXT, WORDS), (*_TEXT, "tokenizer")),
+    ("language", SURPRISAL): Method("surprisal", "SurprisalEncoder", 1, (WORDS,), (*_WHOLE, "tokenizer")),
+    **{("vision", name): _VIDEO for name in VIDEO_NETWORKS},
     ("language", MODULE): Method("modules", "TextModuleEncoder", 2, (TEXT,), _MODULE),
     ("vision", None): Method("vision", "VisionEncoder", 1, (IMAGE,), _HUB),
     ("vision", TIMM): Method("libraries", "TimmEncoder", 2, (IMAGE,), (*_STATE_DICT, "revision")),
@@ -71,6 +81,9 @@ _METHODS: dict[tuple[Family, str | None], Method] = {
     ("baseline", "pixels"): Method("baselines", "pixels", 2, (IMAGE,), ("image_size",)),
     ("baseline", "gabor"): Method("baselines", "gabor_energy", 1, (IMAGE,), ("image_size",)),
     ("baseline", "word-length"): Method("baselines", "word_length", 1, (TEXT, BOTH)),
+    ("baseline", "word-rate"): Method("timeline_baselines", "word_rate", 1, (TIMELINE,)),
+    ("baseline", "position"): Method("timeline_baselines", "position", 1, (TIMELINE,)),
+    ("baseline", "loudness"): Method("timeline_baselines", "loudness", 1, (TIMELINE,)),
 }
 _FIXED = (TIMM, TORCHVISION, MODULE, *BASELINES)
 FAMILY_SETTINGS = frozenset(name for method in _METHODS.values() for name in method.settings)

@@ -7,6 +7,7 @@ import torch
 
 from alignbase.compute.models.base import Batch, Encoder, Layers, named
 from alignbase.compute.models.loading import Loader
+from alignbase.compute.models.running_text import WindowReader, pool_words
 from alignbase.compute.models.text import TextRunner
 from alignbase.compute.models.tokens import TextReader
 from alignbase.errors import ModelError
@@ -27,7 +28,19 @@ class LanguageEncoder(Encoder):
         self.runner = TextRunner(loader, self._forward)
 
     def batches(self, stimuli: Sequence[Stimulus]) -> Iterator[Batch]:
+        if stimuli and stimuli[0].story:
+            return self._in_context(stimuli)
+        return self._alone(stimuli)
+
+    def _alone(self, stimuli: Sequence[Stimulus]) -> Iterator[Batch]:
         yield from self.runner.batches([self.reader.read(stimulus) for stimulus in stimuli])
+
+    def _in_context(self, stimuli: Sequence[Stimulus]) -> Iterator[Batch]:
+        reader = WindowReader(self.reader.tokenizer, self.settings, self.reader.limit, self.runner.is_causal)
+        for windows in reader.batches(stimuli, self.settings.batch_size):
+            yield pool_words(
+                self.runner.run([window.ids for window in windows]), windows, self.settings.pooling
+            )
 
     def _forward(self, ids: torch.Tensor) -> Layers:
         return hidden_states(self.network, input_ids=ids, attention_mask=torch.ones_like(ids))

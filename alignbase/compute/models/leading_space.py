@@ -14,7 +14,7 @@ from alignbase.ingest.study.model_settings import ModelSettings
 from alignbase.labelled.items import Stimulus
 
 _COMMON_WORDS = ("the", "of", "and", "dog")
-_SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+SCRIPTS_WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 _MOST_WORDS_IN_A_NAME = 3
 
 
@@ -77,7 +77,7 @@ def lacks_space(stimulus: Stimulus, settings: ModelSettings) -> bool:
     target = text[slice(*stimulus.span)] if stimulus.span else text
     if not text[:1].strip() or target.strip() != text.strip() or not prompt.startswith("{text}"):
         return False
-    if unicodedata.name(text[0], "").startswith(_SCRIPTS_WITHOUT_SPACES):
+    if unicodedata.name(text[0], "").startswith(SCRIPTS_WITHOUT_SPACES):
         return False
     n_words = len(text.split())
     has_final_stop = re.search(r"[.!?]\W*$", text) is not None

@@ -8,7 +8,7 @@ from typing import Any
 
 from alignbase.compute.models import checkpoints
 from alignbase.compute.models.checkpoints import Checkpoint
-from alignbase.compute.models.families import IMAGE, OPEN_CLIP, SENTENCE, TIMM, Method, method_for
+from alignbase.compute.models.families import IMAGE, OPEN_CLIP, SENTENCE, SURPRISAL, TIMM, Method, method_for
 from alignbase.compute.models.leading_space import lacks_space
 from alignbase.compute.models.region_files import RegionFile
 from alignbase.compute.models.user_code import UserCode
@@ -18,6 +18,7 @@ from alignbase.ingest.study.model_settings import Family, ModelSettings, keeps_p
 from alignbase.labelled.items import Stimulus, StimulusKind
 
 _IN_KEY = {"layers", "project", "arguments", "weights_key", "image_size", "sample_rate", "context_seconds"}
+_IN_KEY |= {"context", "stride", "lookahead", "lookahead_seconds", "step"}
 # Version 2 of the picture layers, or of the initialisation, gives these the vectors that version 1 did.
 _CLASS_TOKEN_FIRST = {"clip", "dinov2", "flava", "vit"}
 _PLAIN_PICTURE_LAYERS = {*_CLASS_TOKEN_FIRST, "align", "qwen3_vl", "resnet", "siglip", "siglip2"}
@@ -90,6 +91,8 @@ class PinnedModel:
 
     @property
     def method(self) -> Method:
+        if self.settings.surprisal and self.family == "language" and not self.source:
+            return method_for(self.family, SURPRISAL)
         return method_for(self.family, SENTENCE if self.sentence else self.architecture)
 
     @property

@@ -14,6 +14,8 @@ from alignbase.compute.models.families import (
     IMAGE,
     OPEN_CLIP,
     SOUND,
+    SURPRISAL,
+    TIMELINE,
     TIMM,
     TORCHVISION,
     classify,
@@ -207,6 +209,8 @@ def _refuse_idle_settings(model: PinnedModel) -> None:
     if model.architecture == OPEN_CLIP or model.settings.untrained:
         idle += ["quantize"] * bool(model.quantize) + ["device_map"] * bool(model.settings.device_map)
     idle += ["weights_key"] * bool(model.settings.weights_key and not model.state_file)
+    idle += ["surprisal"] * bool(model.settings.surprisal and model.method.module != SURPRISAL)
+    idle += ["project"] * bool(model.settings.project and (model.reads(TIMELINE) or model.settings.surprisal))
     if keeps_positions(model.settings.pooling) and not (model.reads(IMAGE) or model.reads(SOUND)):
         raise ModelError(
             f"Texts differ in length, so a {model.family} model has no pooling {model.settings.pooling!r}."

@@ -35,7 +35,7 @@ class SentenceEncoder(LanguageEncoder):
             ids = tokenizer(before.lower() if recipe["lower"] else before)["input_ids"]
             self.skipped = len(ids) - (ids[-1] in tokenizer.all_special_ids)
 
-    def batches(self, stimuli: Sequence[Stimulus]) -> Iterator[Batch]:
+    def _alone(self, stimuli: Sequence[Stimulus]) -> Iterator[Batch]:
         texts = [self.reader.read(stimulus, self.prompt) for stimulus in stimuli]
         for stimulus in stimuli:  # the sentence vector needs all of a text to fit
             self.reader.read(replace(stimulus, span=None), self.prompt)

@@ -9,6 +9,7 @@ from alignbase.compute.models.pinned_model import PinnedModel
 from alignbase.errors import ModelError
 from alignbase.ingest.study.model_settings import grid_size
 from alignbase.labelled.items import Stimulus
+from alignbase.labelled.timeline import DEFAULT_CONTEXT
 
 # A network whose config tells nothing is taken to be like ResNet-50, as are the maps of any without patches.
 _PARAMETERS, _OPERATIONS_A_PARAMETER, _BLOCKS, _CHANNELS, _POSITIONS = 25e6, 320, 16, 900, 380
@@ -31,19 +32,19 @@ def model_size(model: PinnedModel, stimuli: Sequence[Stimulus]) -> ModelSize:
         widths = {
             "pixels": [3 * side**2, side**2] * 2,
             "gabor": [ORIENTATIONS * CELLS**2] * (len(CYCLES) + 1),
+            "position": [2],
         }
         return ModelSize(0, len(stimuli) * 2e9 * (model.id == "gabor"), widths.get(model.id, [1]))
     config = _config(model)
     text, vision = (_Tower.of(config.get(f"{name}_config") or config) for name in ("text", "vision"))
-    pictures = sum(each.image is not None for each in stimuli)
+    frames = config.get("num_frames") or config.get("frames_per_clip") or 1
+    pictures = sum(frames if each.film else each.image is not None for each in stimuli)
     if not (text and vision):
         parameters = model.state_file.stat().st_size / 4 if model.state_file else _PARAMETERS
         stages = len(config.get("depths") or ()) + 1 if config and not model.settings.layers else _BLOCKS
         operations = len(stimuli) * parameters * _OPERATIONS_A_PARAMETER
         return ModelSize(parameters, operations, _widths(model, stages, _CHANNELS, _POSITIONS))
-    tokens = sum(_tokens(model, each) for each in stimuli) + pictures * vision.patches * (
-        model.family == "generative"
-    )
+    tokens = _tokens_read(model, config, stimuli) + pictures * vision.patches * (model.family == "generative")
     parameters = text.parameters + text.embeddings + vision.parameters * ("vision_config" in config)
     operations = 2 * (text.parameters * tokens + vision.parameters * vision.patches * pictures)
     own = vision if model.family == "vision" or (pictures and model.family == "contrastive") else text
@@ -94,6 +95,22 @@ def _config(model: PinnedModel) -> Mapping[str, Any]:
         return {}
 
 
+def _tokens_read(model: PinnedModel, config: Mapping[str, Any], stimuli: Sequence[Stimulus]) -> float:
+    """Count the tokens of running text once in each window that holds them, and shared windows of sound once."""
+    settings = model.settings
+    if stimuli and stimuli[0].window:
+        windows = {(stimulus.audio, stimulus.window) for stimulus in stimuli}
+        seconds = sum(window[1] - window[0] for _, window in windows if window)
+        return len(windows) * _WHISPER_FRAMES if model.architecture == "whisper" else 80 * seconds
+    if not (stimuli and stimuli[0].story):
+        return sum(_tokens(model, stimulus) for stimulus in stimuli)
+    tokens = sum(1.2 * len((stimulus.text or "").split()) for stimulus in stimuli)
+    context = DEFAULT_CONTEXT if settings.context is None else settings.context
+    is_causal = any(name.endswith(("CausalLM", "LMHeadModel")) for name in config.get("architectures") or ())
+    n_windows = min(tokens / (settings.stride or context // 2 * is_causal or 1), len(stimuli))
+    return tokens + n_windows * (context + (settings.lookahead or 0) + 2)
+
+
 def _tokens(model: PinnedModel, stimulus: Stimulus) -> float:
     if stimulus.audio:
         return _WHISPER_FRAMES if model.architecture == "whisper" else _SOUND_FRAMES
@@ -104,6 +121,8 @@ def _tokens(model: PinnedModel, stimulus: Stimulus) -> float:
 
 def _widths(model: PinnedModel, layers: int, width: int, positions: int) -> list[int]:
     settings = model.settings
+    if settings.surprisal:
+        return [1]
     if settings.layers and not any("*" in each for each in settings.layers):
         layers = len(settings.layers)
     width *= positions if settings.pooling == "flatten" else (grid_size(settings.pooling) or 1) ** 2

@@ -89,6 +89,8 @@ class SoundEncoder(Encoder):
                 f"Item {stimulus.item!r}: its span, {onset:g} to {offset:g} s, lies past the end of "
                 f"{stimulus.audio} at {duration:.2f} s. Give onset and offset in seconds."
             )
+        if stimulus.window:
+            return (onset, offset), (stimulus.window,)
         offset, given = min(offset, duration), self.settings.context_seconds
         context, room = WINDOW_SECONDS if given is None else given, max(WINDOW_SECONDS - (offset - onset), 0)
         start = max(onset - min(context, room), 0.0)

@@ -30,22 +30,22 @@ class TextRunner:
     def batches(self, texts: Sequence[Tokens]) -> Iterator[Batch]:
         if self.loader.hooks.modules and texts:  # With as many texts as tokens, swapped axes would pass.
             longest = max(texts, key=lambda text: len(text.ids))
-            pool(self._run([longest.ids]), [longest.pooled], len(longest.ids))
+            pool(self.run([longest.ids]), [longest.pooled], len(longest.ids))
         causal = self.may_cut and self.is_causal
         ids = [text.ids[: text.pooled[-1] + 1] if causal else text.ids for text in texts]
         size = self.loader.model.settings.batch_size
         for batch in length_batches([len(row) for row in ids], size, mixed=causal):
             width = len(ids[batch[-1]])
             rows = [ids[index] + ids[index][-1:] * (width - len(ids[index])) for index in batch]
-            yield batch, pool(self._run(rows), [texts[index].pooled for index in batch], width)
+            yield batch, pool(self.run(rows), [texts[index].pooled for index in batch], width)
 
     @cached_property
     def is_causal(self) -> bool:
         """Tried, not looked up: some checkpoints turn a decoder's architecture into a two-way encoder."""
-        one, other = self._run([[10, 11, 12, 13, 14, 15]]), self._run([[10, 16, 17, 18, 19, 20]])
+        one, other = self.run([[10, 11, 12, 13, 14, 15]]), self.run([[10, 16, 17, 18, 19, 20]])
         return all(torch.equal(one[name][:, 0], other[name][:, 0]) for name in one)
 
-    def _run(self, rows: list[list[int]]) -> Layers:
+    def run(self, rows: list[list[int]]) -> Layers:
         return self.loader.hooks.run(lambda: self.forward(torch.tensor(rows, device=self.loader.device)))
 
 

@@ -74,9 +74,13 @@ def estimate(workload: Workload, spec: StudySpec, device: str, is_local: bool = 
         steps.append(Cost("loading PyTorch", _TORCH_SECONDS * has_torch))
         steps += [_extraction(load, on_gpu) for load in running]
     if workload.targets:
-        steps += [distances_cost(model.name, model.n_items, model.widths) for model in workload.models]
+        steps += [
+            distances_cost(model.name, model.n_items, model.widths)
+            for model in workload.models
+            if not model.is_timed
+        ]
     for target in workload.targets:
-        if target.is_new and target.n_values:
+        if target.is_new and target.n_values and not target.n_delays:
             steps.append(distances_cost(target.name, target.n_items, target.widths))
         for analysis in declared_analyses().values():
             steps += analysis.cost(target, spec) if analysis.cost else ()

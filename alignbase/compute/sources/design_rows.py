@@ -1,6 +1,6 @@
 """Saying which design each target got, and why: in the table `designs`, and as the run goes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.designs import ChosenDesign
@@ -11,15 +11,20 @@ from alignbase.labelled.raters import SHARE_FEW_PAIRS
 _PLURALS = {"item": "items", "group": "groups", "stretch": "stretches"}
 
 
-def record_designs(context: RunContext, designs: Sequence[tuple[Source, ChosenDesign]]) -> None:
-    """Add each target's row, and tell each different design once."""
+def record_design(context: RunContext, source: Source, chosen: ChosenDesign) -> str:
+    """Add a target's row, and return its design in words."""
+    row = _row(chosen, is_triplets=source.offers("triplets"))
+    if chosen.design.raters and len(source.stored.names) > 1:
+        row["summary"] = f"{row['summary']} {SHARE_FEW_PAIRS}"
+    context.rows.add("designs", **source.labels, job_key=source.stored.parts[0].made_by, **row)
+    return str(row["summary"])
+
+
+def say_designs(context: RunContext, summaries: Iterable[tuple[str, str]]) -> None:
+    """Tell each different design once, given each target's name and summary."""
     targets: dict[str, list[str]] = {}
-    for source, chosen in designs:
-        row = _row(chosen, is_triplets=source.offers("triplets"))
-        if chosen.design.raters and len(source.stored.names) > 1:
-            row["summary"] = f"{row['summary']} {SHARE_FEW_PAIRS}"
-        context.rows.add("designs", **source.labels, job_key=source.stored.parts[0].made_by, **row)
-        targets.setdefault(str(row["summary"]), []).append(str(source))
+    for name, summary in summaries:
+        targets.setdefault(summary, []).append(name)
     for summary, names in targets.items():
         context.say(f"  The design of {listing(dict.fromkeys(names))}: {summary}")
 

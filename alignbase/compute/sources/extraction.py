@@ -24,7 +24,10 @@ from alignbase.labelled.items import Stimulus
 from alignbase.labelled.parquet import embeddings_batches
 
 _VERSION = 1
-TEXTS_PER_PART, FILES_PER_PART, FLATTENED_PER_PART = 384, 64, 8
+TEXTS_PER_PART = 384
+WORDS_PER_PART = 2048
+FILES_PER_PART = 64
+FLATTENED_PER_PART = 8
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,7 @@ def _row_groups(path: Path) -> dict[str, list[int]]:
 
 def _split(stimuli: Sequence[Stimulus], is_wide: bool) -> Iterator[list[Stimulus]]:
     """Split the stimuli into parts, with all of an item's in one."""
-    size = TEXTS_PER_PART
+    size = WORDS_PER_PART if stimuli[0].story else TEXTS_PER_PART
     if any(stimulus.file for stimulus in stimuli):
         size = FLATTENED_PER_PART if is_wide else FILES_PER_PART
     part: list[Stimulus] = []

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from alignbase.compute.engine.arguments import StoredArrays
 from alignbase.compute.engine.job import NOT_HERE, Input
+from alignbase.compute.engine.series_arguments import StoredSeries
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.needs import TargetOutline
 from alignbase.compute.sources.source import Source
@@ -37,7 +38,8 @@ def is_new(context: RunContext, stored: StoredArrays) -> bool:
 
 def widths_of(context: RunContext, stored: StoredArrays) -> list[int]:
     """Return the layers' mean number of features, once for each layer."""
-    return [_values(context, stored) // (len(stored.items) * len(stored.names))] * len(stored.names)
+    n_values = _values(context, stored)
+    return [n_values and n_values // _footer(context, stored.parts[0]).num_rows] * len(stored.names)
 
 
 def target_load(
@@ -54,6 +56,13 @@ def target_load(
         return load
     stored = source.stored
     load = replace(load, is_new=is_new(context, stored))
+    if isinstance(stored, StoredSeries):
+        n_channels = sum(_rows(context, "recordings", source.labels)["n_channels"])
+        n_samples = len(stored.clock)
+        n_delays = len(outline.spec.delays_at(stored.clock.interval))
+        return replace(
+            load, n_items=n_samples, n_values=n_samples * n_channels, n_channels=n_channels, n_delays=n_delays
+        )
     if "triplets" in stored.forms:
         return replace(load, n_pairs=_footer(context, stored.parts[0]).num_rows)
     if "rdms" in stored.forms:

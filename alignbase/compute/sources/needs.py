@@ -29,7 +29,9 @@ class TargetOutline:
         elif self.spec.model:
             kind = "is a model's layer"
         else:
-            key = next(key for key in ("rdms", "responses", "triplets") if getattr(self.spec, key))
+            key = next(
+                key for key in ("rdms", "responses", "time_series", "triplets") if getattr(self.spec, key)
+            )
             kind = f"has `{key}`"
             if self.n_participants == 1 and not self.spec.triplets:
                 kind += " of one participant"
@@ -78,6 +80,8 @@ _TARGETS: dict[Form, str] = {
     "rdms": "RDMs or responses at one time",
     "movies": "RDMs or responses over time",
     "triplets": "triplets",
+    "time_series": "`time_series`",
+    "channels": "responses at one time, or `time_series`",
 }
 
 

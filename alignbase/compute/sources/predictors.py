@@ -17,8 +17,13 @@ def _model_name(pairings: Pairings, predictor: Predictor) -> str | None:
 def _source(pairings: Pairings, target: Target, predictor: Predictor, shown: str | None) -> Source | None:
     """Find a predictor's arrays, on the target's items. Return None if its model has no results."""
     where = f"Target {target.spec.name!r}: {str(predictor)!r}"
+    is_series = target.source.offers("time_series")
     if model := _model_name(pairings, predictor):
-        found = [each for each in pairings.models if each.labels["model"] == model]
+        usable = target.models if is_series else [source for source in pairings.models if not source.events]
+        found = [source for source in usable if source.labels["model"] == model]
+        has_gap = any(name == model for name, _ in pairings.context.models.gaps)
+        if not (found or has_gap) and any(source.labels["model"] == model for source in pairings.models):
+            raise InputError(f"{where} is not a model of what this target's participants were shown.")
         key, wanted, preferred = "input", predictor.input, shown
     else:
         others = [each.source for each in pairings.targets if each is not target]
@@ -35,9 +40,11 @@ def _source(pairings: Pairings, target: Target, predictor: Predictor, shown: str
             example = f'{{ {"model" if model else "target"} = "…", {key} = "…" }}'
             raise InputError(f"{where} has the {key}s {listing(choices)}. Name one, as in {example}.")
         return None
+    if not model and (is_series or source.offers("time_series")):
+        raise InputError(f"{where} is a target, and a time series is only fitted from models.")
     if source.offers("movies"):
         raise InputError(f"{where} changes over time. Give it a `window`, to use its mean.")
-    if lacking := absent(target.source.stored.items, source.stored.items):
+    if not is_series and (lacking := absent(target.source.stored.items, source.stored.items)):
         raise InputError(f"{where} lacks the items {listing(lacking)}. Leave them out with `subset`.")
     if (predictor.layer or 0) > len(source.stored.names):
         raise InputError(f"{where} has only {len(source.stored.names)} layers.")

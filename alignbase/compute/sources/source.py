@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from alignbase.compute import stats
-from alignbase.compute.engine.arguments import StoredArrays
+from alignbase.compute.engine.arguments import Hashed, StoredArrays
 from alignbase.compute.engine.job import Job, Written
 from alignbase.compute.engine.task import Task, Workspace
 from alignbase.compute.engine.transform import Transform
@@ -14,10 +14,14 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.stored import ARRAY_TYPES, Labels, array_outputs, register
 from alignbase.labelled.forms import Form
 from alignbase.labelled.spaces import Space
+from alignbase.labelled.timeline import Events
 
 
 class Transformed:
-    """A transform of one source's arrays, with its parameters. It runs when `stored` is first asked for."""
+    """A transform of one source's arrays, with its parameters. It runs when `stored` is first asked for.
+
+    A parameter that is too long for lineage is `Hashed`.
+    """
 
     def __init__(
         self,
@@ -29,12 +33,16 @@ class Transformed:
     ) -> None:
         self._context = context
         self._labels = labels
+        self._given = given
+        self._transform = transform
         self.form = next(transform.gives[form] for form in transform.gives if form in given.forms)
+        hashed = {name: value for name, value in parameters.items() if isinstance(value, Hashed)}
+        shown = {name: value for name, value in parameters.items() if name not in hashed}
         # Lineage shows the z-scoring among the settings, though the arrays do it as they are loaded.
-        shown = parameters | ({"standardize": True} if given.standardize else {})
-        job = Job(
-            transform.name, transform.version, shown, given.inputs("embeddings"), (given, labels, parameters)
-        )
+        shown |= {"standardize": True} if given.standardize else {}
+        inputs = given.inputs("embeddings") | {name: value.content for name, value in hashed.items()}
+        arguments = parameters | {name: value.value for name, value in hashed.items()}
+        job = Job(transform.name, transform.version, shown, inputs, (given, labels, arguments))
         self.task = Task(
             f"{transform.title} of {' on '.join(labels.values())}", partial(_apply, transform), [job]
         )
@@ -42,21 +50,25 @@ class Transformed:
     @cached_property
     def stored(self) -> StoredArrays | None:
         """None in a dry run, and where the arrays that it needs are not here."""
-        finished = self._context.scheduler.run_one(self.task)
-        return register(self._context, self._labels, ARRAY_TYPES[self.form], [finished]) if finished else None
+        if not (finished := self._context.scheduler.run_one(self.task)):
+            return None
+        if describe := self._transform.describe:
+            return describe(self._given, finished)
+        return register(self._context, self._labels, ARRAY_TYPES[self.form], [finished])
 
 
 def _apply(transform: Transform, jobs: Sequence[Job], workspace: Workspace) -> Iterator[Written]:
     for job in jobs:
         given, labels, parameters = job.payload
-        yield array_outputs(transform.function(given, workspace.store, labels, **parameters))
+        made = transform.function(given, workspace.store, labels, **parameters)
+        yield made if transform.describe else array_outputs(made)
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
     """`transformed` offers its data in further forms. `spaces` has each participant's, if any.
 
-    `experiment` is what a target's rows show.
+    `experiment` is what a target's rows show, and `events` when the rows of a model on a timeline happen.
     """
 
     labels: Labels
@@ -64,6 +76,7 @@ class Source:
     transformed: tuple[Transformed, ...] = ()
     spaces: tuple[Space, ...] = ()
     experiment: "stats.Experiment | None" = None
+    events: Events | None = None
 
     def __str__(self) -> str:
         return self.labels.get("target") or self.labels["model"]

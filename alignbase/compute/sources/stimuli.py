@@ -18,7 +18,10 @@ from alignbase.labelled.items import Stimulus, StimulusKind, item_key, short_for
 
 _VERSION = 2
 _COLUMNS = {"item": str, "text": str, "start": int, "end": int, "image_sha256": str}
-_SOUND_COLUMNS = _COLUMNS | {"audio_sha256": str, "onset": float, "offset": float}
+_TIMED_COLUMNS = {
+    "sound": {"audio_sha256": str, "onset": float, "offset": float},
+    "film": {"film_sha256": str, "onset": float, "offset": float},
+}
 
 
 class UnreadTargetError(Exception):
@@ -84,16 +87,15 @@ def _stored(context: RunContext, name: str, stimuli: list[Stimulus], source: str
     )
     rows: list[tuple[object, ...]] = [
         (x.item, x.text, *(x.span or (None, None)), x.image and files[x.image])
-        + ((files[x.audio], *(x.seconds or (None, None))) if x.audio else ())
+        + ((files[played], *(x.seconds or (None, None))) if (played := x.audio or x.film) else ())
         for x in stimuli
     ]
-    is_heard = stimuli[0].audio is not None
+    noun = "sound" if stimuli[0].audio else "film" if stimuli[0].film else "picture"
     content = Input(hash_value(rows), file=source)
-    frame = pl.DataFrame(rows, schema=_SOUND_COLUMNS if is_heard else _COLUMNS, orient="row")
+    frame = pl.DataFrame(rows, schema=_COLUMNS | _TIMED_COLUMNS.get(noun, {}), orient="row")
     # On record for the report's methods, since the database holds no stimuli.
     holds = {"texts": frame["text"].count(), "pictures": frame["image_sha256"].count()}
-    holds |= {"sounds": len(rows), "spans": frame["onset"].count()} if is_heard else {}
-    noun = "sound" if is_heard else "picture"
+    holds |= {f"{noun}s": len(rows), "spans": frame["onset"].count()} if noun in _TIMED_COLUMNS else {}
     inputs = {f"{noun} {n}": context.files.input(file) for n, file in enumerate(sorted(files), 1)}
     job = Job("read-stimuli", _VERSION, holds, {"stimuli": content} | inputs, frame)
     if finished := context.scheduler.run_one(Task(f"Reading input {name}", _store, [job])):

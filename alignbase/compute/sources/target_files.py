@@ -29,64 +29,79 @@ from alignbase.labelled.spaces import read_space
 def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetSpec, Source]]:
     """Yield the target, or each of its regions. A dry run that has not read them yet gets none."""
     if spec.triplets:
-        if choices := read_triplet_target(context, spec, _labels(spec)):
+        if choices := read_triplet_target(context, spec, labels_of(spec)):
             people = len(choices.raters or choices.names)
             context.rows.add(
-                "targets", **_labels(spec), kind="triplets", n_participants=people, **selection(spec)
+                "targets", **labels_of(spec), kind="triplets", n_participants=people, **selection(spec)
             )
-            yield spec, Source(_labels(spec), choices)
+            yield spec, Source(labels_of(spec), choices)
         return
     jobs = reading_jobs(context, spec) if spec.rdms else response_jobs(context, spec)
-    task = Task(f"Reading target {_title(spec)}", read_files if spec.rdms else read_response_files, jobs)
+    task = Task(f"Reading target {title_of(spec)}", read_files if spec.rdms else read_response_files, jobs)
     if len(finished := list(context.scheduler.run([task]).values())) < len(jobs):
         return
     finished = without_excluded(context, spec, finished)
     if spec.rdms:
-        stored = register(context, _labels(spec), RDMs, finished)
+        stored = register(context, labels_of(spec), RDMs, finished)
         if "raters" in finished[0].outputs:
             stored = StoredRatings.of(context, stored, finished[0])
         is_list = "ratings" in finished[0].outputs
         n_raters = context.scheduler.read(finished[0], "ratings")["participant"].n_unique() if is_list else 0
         _check_participants(context, spec, stored.names, n_raters)
-        context.say(f"  {_title(spec)}: {stored}{_listed(context, finished[0])}")
+        context.say(f"  {title_of(spec)}: {stored}{_listed(context, finished[0])}")
         described = {
             "n_participants": len(stored.raters or stored.names),
             "detail": spec.made_with,
             **selection(spec),
         }
-        context.rows.add("targets", **_labels(spec), kind="rdms", **described)
+        context.rows.add("targets", **labels_of(spec), kind="rdms", **described)
         experiment = _experiment(context, finished)
         if spec.serial is not None and not experiment:
             raise InputError(f"Target {spec.name!r} is a list of pairs, so `serial` has no effect on it.")
-        yield spec, Source(_labels(spec), stored, experiment=experiment)
+        yield spec, Source(labels_of(spec), stored, experiment=experiment)
         return
     facts = pl.concat([context.scheduler.read(x, "recordings") for x in finished], how="diagonal_relaxed")
-    everyone, left_out = facts["participant"].unique(maintain_order=True).to_list(), []
-    _check_participants(context, spec, everyone)
+    _check_participants(context, spec, facts["participant"].unique(maintain_order=True).to_list())
     experiment = _experiment(context, finished)
     assert experiment is not None
     may_switch = context.spec.has_default_distance(spec) and experiment.biases(spec.serial)
     if may_switch and experiment.can_cross_validate:
         spec = spec.model_copy(update={"distance": "crossnobis"})
+    # One voxel has no pattern.
+    for own, rows, detail in regions_of(context, spec, facts, least=2):
+        yield own, replace(_responses(context, own, finished, rows, detail), experiment=experiment)
+
+
+def regions_of(
+    context: RunContext, spec: TargetSpec, facts: pl.DataFrame, least: int
+) -> Iterator[tuple[TargetSpec, pl.DataFrame, str | None]]:
+    """Yield the target or each of its regions, with its participants' facts and its `detail`.
+
+    A region that the study does not name is left out unless everyone has `least` voxels in it.
+    """
+    everyone = facts["participant"].unique(maintain_order=True).to_list()
+    left_out = []
     for (region,), rows in facts.group_by("region", maintain_order=True):
-        # One voxel has no pattern.
-        having = rows.filter(pl.col("n_channels") > (region != "" and not spec.regions))["participant"]
+        having = rows.filter(pl.col("n_channels") >= (least if region and not spec.regions else 1))[
+            "participant"
+        ]
         if (lacking := [name for name in everyone if name not in having]) and spec.regions:
             raise InputError(
                 f"Target {spec.name!r}: the region {region!r} has no voxel with values in {listing(lacking)}."
             )
         if lacking:
             left_out.append(region)
+        elif region:
+            yield spec.model_copy(update={"name": region}), rows, f"a region of {spec.name}"
         else:
-            own = spec.model_copy(update={"name": region}) if region else spec
-            detail = f"a region of {spec.name}" if region else spec.atlas
-            yield own, replace(_responses(context, own, finished, rows, detail), experiment=experiment)
+            yield spec, rows, spec.atlas
+    enough, too_few = ("two voxels", "under two voxels") if least > 1 else ("a voxel", "no voxel")
     if len(left_out) == facts["region"].n_unique():
         raise InputError(
-            f"Target {spec.name!r}: no region of the atlas has two voxels with values in everyone."
+            f"Target {spec.name!r}: no region of the atlas has {enough} with values in everyone."
         )
     if left_out:
-        context.say(f"  {spec.name}: leaving out {listing(left_out)}, where someone has under two voxels")
+        context.say(f"  {spec.name}: leaving out {listing(left_out)}, where someone has {too_few}")
 
 
 def _check_participants(
@@ -115,11 +130,11 @@ def selection(spec: TargetSpec) -> dict[str, object]:
     return {"subset": ", ".join(subset) or None, "n_excluded": len(spec.exclude_participants) or None}
 
 
-def _title(spec: TargetSpec) -> str:
+def title_of(spec: TargetSpec) -> str:
     return " ".join(filter(None, [spec.name, spec.condition]))
 
 
-def _labels(spec: TargetSpec) -> dict[str, str]:
+def labels_of(spec: TargetSpec) -> dict[str, str]:
     return {"target": spec.name, "condition": spec.condition or "default"}
 
 
@@ -148,10 +163,10 @@ def _responses(
     facts: pl.DataFrame,
     detail: str | None,
 ) -> Source:
-    labels, method = _labels(spec), context.spec.dissimilarity(spec)
+    labels, method = labels_of(spec), context.spec.dissimilarity(spec)
     stored = register(context, labels, Embeddings, finished, output_of(facts["region"][0]))
     stored = replace(stored, standardize=context.spec.is_standardized(spec))
-    context.say(f"  {_title(spec)}: {stored}{_sizes(facts)}")
+    context.say(f"  {title_of(spec)}: {stored}{_sizes(facts)}")
     if "time" in stored.extra_dims:
         check_same_times(
             [(f"Participant {name!r}", np.array(x)) for name, x in facts["participant", "times"].rows()]

@@ -1,28 +1,33 @@
 """What a study's models are compared with. Every file is read and matched before any model runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import polars as pl
 
 from alignbase.compute.engine.arguments import Hashed
 from alignbase.compute.sources.context import RunContext
-from alignbase.compute.sources.design_rows import record_designs
-from alignbase.compute.sources.designs import ChosenDesign, Designer
+from alignbase.compute.sources.design_rows import record_design, say_designs
+from alignbase.compute.sources.designs import Designer
 from alignbase.compute.sources.facts import StudyFacts
 from alignbase.compute.sources.measuring import has_same_settings, is_new, target_load
 from alignbase.compute.sources.model_sources import ModelInput, ModelSources
 from alignbase.compute.sources.needs import TargetOutline
+from alignbase.compute.sources.series_designs import SeriesDesigner
+from alignbase.compute.sources.series_files import read_series_target
 from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.stimuli import load_stimuli, target_words
 from alignbase.compute.sources.stored import Labels
 from alignbase.compute.sources.target_files import read_target, selection
+from alignbase.compute.sources.timelines import StudyTimeline, load_timeline
 from alignbase.compute.sources.workload import Workload
 from alignbase.compute.stats.inference.design import Design
 from alignbase.errors import InputError, listing
 from alignbase.ingest.labels import absent, check_no_collision, mismatch_remedy
+from alignbase.ingest.series.timelines import Timeline
 from alignbase.ingest.study.target_spec import TargetSpec
+from alignbase.labelled.dependence import Confounds
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import MIN_ITEMS, item_key
 
@@ -40,8 +45,14 @@ class Target:
         Its RDMs, responses or triplets, or a model's layer.
     models : list of Source
         Those that are set against it. Their RDMs hold constant what the target's do.
-    chosen : ChosenDesign
-        Its design, and the reasons for it.
+    design : Design
+        Deals the draws, permutations and folds of every test on it.
+    folds : Hashed, optional
+        The design's folds as a job's argument, where its responses are to be predicted.
+    summary : str
+        The design in words.
+    confounds : Confounds
+        What biases its mean responses.
     whole_model : Source, optional
         All layers of the model, where it is one of those.
     """
@@ -49,18 +60,11 @@ class Target:
     spec: TargetSpec
     source: Source
     models: list[Source]
-    chosen: ChosenDesign
+    design: Design
+    folds: Hashed | None
+    summary: str
+    confounds: Confounds = field(default_factory=Confounds)
     whole_model: Source | None = None
-
-    @property
-    def design(self) -> Design:
-        """Deals the draws, permutations and folds of every test on it."""
-        return self.chosen.design
-
-    @property
-    def folds(self) -> Hashed | None:
-        """The design's folds as a job's argument, where its responses are to be predicted."""
-        return self.chosen.folds
 
     @property
     def labels(self) -> Labels:
@@ -97,10 +101,14 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
         for name, shown in inputs.items()
         if shown.file
     }
+    timelines = {name: load_timeline(context, name, inputs[name]) for name in context.spec.timelines}
     facts = StudyFacts(context)
     read: list[tuple[TargetSpec, Source | None]] = []
     for spec in context.spec.targets:
-        read += [(spec, None)] if spec.model else read_target(context, spec)
+        if spec.time_series:
+            read += read_series_target(context, spec, _timelines_of(context, spec, timelines))
+        else:
+            read += [(spec, None)] if spec.model else read_target(context, spec)
     from_files = [(spec, source) for spec, source in read if source]
     # A dry run may not have read them all.
     if context.check and context.scheduler.executor:
@@ -115,34 +123,62 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
             ]
             stimuli[name] = target_words(context, name, shown.target, words)
     target_items = [item for _, source in from_files for item in source.stored.items]
-    models = ModelSources(context, {name: stimuli[name] for name in inputs}, facts, target_items)
+    models = ModelSources(context, stimuli, timelines, facts, target_items)
     matches = [
-        _with_items(context, facts, match, models.items)
+        match if spec.time_series else _with_items(context, facts, match, models.items)
         for spec, source in read
-        for match in _matches(spec, source, models.items)
+        for match in _matches(context, spec, source, models.items)
     ]
     names = [(match.labels["target"], match.labels["condition"]) for match in matches]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two targets are called {repeated[0][0]!r} in the condition {repeated[0][1]!r}.")
+    series_designers = {
+        place: SeriesDesigner(
+            context, match.spec, match.source, _timelines_of(context, match.spec, timelines)
+        )
+        for place, match in enumerate(matches)
+        if match.source and match.spec.time_series
+    }
     if context.admit:
         context.admit(_workload(context, models, matches))
     # Their RDMs show copies and other units among participants, which are refused before any model runs.
     context.scheduler.run([step.task for _, source in from_files for step in source.transformed])
-    designers = [Designer(context, facts, match.spec, match.source, match.items) for match in matches]
+    designers = [
+        series_designers.get(place) or Designer(context, facts, match.spec, match.source, match.items)
+        for place, match in enumerate(matches)
+    ]
     sources = models.extract()
+    of_items = {model: source for model, source in sources.items() if not source.events}
     # The models' RDMs show copies among the items.
     compared = {model for match in matches for model in match.models}
-    requests = {model: source.request("rdms") for model, source in sources.items() if model in compared}
+    requests = {model: source.request("rdms") for model, source in of_items.items() if model in compared}
     context.scheduler.run([task for request in requests.values() for task in request.tasks])
-    for model, source in sources.items():
+    for model, source in of_items.items():
         rdms = requests[model].resolve() if model in requests else None
         _add_items(
             context, source.labels, source.stored.items, source.stored.items, rdms.copies if rdms else ()
         )
-    made = (_target(context, *pair, sources) for pair in zip(matches, designers, strict=True))
+    made = (
+        _series_target(match, designer, sources)
+        if isinstance(designer, SeriesDesigner)
+        else _target(context, match, designer, sources)
+        for match, designer in zip(matches, designers, strict=True)
+    )
     targets = list(filter(None, made))
-    record_designs(context, [(target.source, target.chosen) for target in targets])
+    say_designs(context, ((str(target.source), target.summary) for target in targets))
     return list(sources.values()), targets
+
+
+def _timelines_of(
+    context: RunContext, spec: TargetSpec, timelines: Mapping[str, StudyTimeline]
+) -> dict[str, Timeline]:
+    return {name: own.timeline for name, own in timelines.items() if context.spec.takes_input(spec, name)}
+
+
+def _series_target(match: _Match, designer: SeriesDesigner, sources: Mapping[ModelInput, Source]) -> Target:
+    assert match.source is not None
+    models = [designer.delayed(sources[model]) for model in match.models if model in sources]
+    return Target(match.spec, match.source, models, designer.design, designer.folds, designer.record())
 
 
 def _outline(context: RunContext, spec: TargetSpec, source: Source | None) -> TargetOutline:
@@ -175,13 +211,18 @@ def _workload(context: RunContext, models: ModelSources, matches: Sequence[_Matc
     )
 
 
-def _matches(spec: TargetSpec, source: Source | None, items: Mapping[ModelInput, Items]) -> Iterator[_Match]:
+def _matches(
+    context: RunContext, spec: TargetSpec, source: Source | None, items: Mapping[ModelInput, Items]
+) -> Iterator[_Match]:
     """Yield each target that one entry of the study makes, with the models that are set against it."""
-    allowed = [model for model in items if spec.inputs is None or model.input in spec.inputs]
+    allowed = [model for model in items if context.spec.takes_input(spec, model.input)]
     if source:
         yield _Match(spec, source.labels, source, None, allowed)
     candidates = [model for model in items if model.model == spec.model]
-    chosen = [model for model in candidates if spec.input in (None, model.input)]
+    of_items = [model for model in candidates if model.input not in context.spec.timelines]
+    if candidates and not of_items:
+        raise InputError(f"Target {spec.name!r}: model {spec.model!r} is on a timeline, and so has no RDMs.")
+    chosen = [model for model in of_items if spec.input in (None, model.input)]
     if candidates and not chosen:
         raise InputError(f"Target {spec.name!r}: model {spec.model!r} has no input {spec.input!r}.")
     if len(chosen) > 1 and spec.condition:
@@ -252,7 +293,10 @@ def _target(
         match.spec,
         source.cut(dependence=of_target),
         [model.cut(dependence=of_models) for model in models],
-        chosen,
+        chosen.design,
+        chosen.folds,
+        record_design(context, source, chosen),
+        chosen.choice.confounds,
         whole_model and whole_model.cut(dependence=of_target),
     )
 

@@ -13,13 +13,17 @@ from alignbase.labelled.items import Stimulus
 
 @dataclass(frozen=True)
 class ModelLoad:
-    """A model on one input. It has either `stored_widths`, or a `model` that is to run on its `stimuli`."""
+    """A model on one input. It has either `stored_widths`, or a `model` that is to run on its `stimuli`.
+
+    If it `is_timed`, its items are the events of a timeline.
+    """
 
     name: str
     n_items: int
     stored_widths: Sequence[int] = ()
     model: PinnedModel | None = None
     stimuli: Sequence[Stimulus] = ()
+    is_timed: bool = False
 
     @cached_property
     def widths(self) -> Sequence[int]:
@@ -32,7 +36,7 @@ class TargetLoad:
     """A target, with those of its `n_models` that are yet to be scored. Sizes are 0 where they do not apply.
 
     `n_pairs` counts the pairs that have values, or else the triplets. `n_values` counts its responses, and
-    `n_channels` the channels of all its participants.
+    `n_channels` the channels of all its participants. The items of a time series are its samples.
     """
 
     outline: TargetOutline
@@ -43,6 +47,7 @@ class TargetLoad:
     n_values: int = 0
     n_channels: int = 0
     n_times: int = 0
+    n_delays: int = 0
     is_new: bool = True
 
     @property

@@ -53,4 +53,9 @@ from .rsa.partial import partial_scores as partial_scores
 from .rsa.partition import partition_variance as partition_variance
 from .rsa.reliability import split_half as split_half
 from .rsa.scoring import score_rdms as score_rdms
+from .series.ceilings import ceiling_kind as ceiling_kind
+from .series.gap import default_gap as default_gap
+from .series.layers import encode_series as encode_series
+from .series.unique import series_beyond_controls as series_beyond_controls
+from .series.unique import series_unique_to_each as series_unique_to_each
 from .shapes.validity import validate_axes as validate_axes

@@ -57,7 +57,7 @@ def read_epochs(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
     files = [_open(path, layout.key) for path in paths]
     parts = []
     for path, epochs in zip(paths, files, strict=True):
-        names = _channels(path, epochs, layout.channels)
+        names = good_channels(path, epochs, layout.channels)
         coords = {"channel": names, "time": epochs.times}
         array = xr.DataArray(epochs.get_data(names), coords, ("trial", "channel", "time"))
         parts.append(timed(Recording(str(path), array), layout.timing))
@@ -106,7 +106,7 @@ def _check_eeglab(path: Path) -> None:
         )
 
 
-def _channels(path: Path, epochs: Any, chosen: Sequence[str]) -> list[str]:
+def good_channels(path: Path, epochs: Any, chosen: Sequence[str]) -> list[str]:
     """Name the good channels that are `chosen` by name or type, or else those of the one type of data."""
     from mne import pick_types
     from mne.io.constants import FIFF

@@ -25,7 +25,10 @@ _SPLIT_FORMATS = ((".img", ".img.gz", ".hdr", ".hdr.gz", ".mat"), (".HEAD", ".BR
 
 @dataclass(frozen=True, eq=False)
 class BrainImage:
-    """A file's maps, which `rows` yields one by one. `regions` names the values of an atlas."""
+    """A file's maps, which `rows` yields one by one. `regions` names the values of an atlas.
+
+    `interval` is the seconds between the maps of a time series, where the header says.
+    """
 
     path: Path
     space: Grid | Surface
@@ -33,6 +36,7 @@ class BrainImage:
     rows: Callable[[], Iterator[np.ndarray]]
     row_names: list[str] | None = None
     regions: Mapping[int, str] = field(default_factory=dict)
+    interval: float | None = None
 
     @property
     def grid(self) -> Grid | None:
@@ -137,7 +141,28 @@ def _volume(path: Path) -> BrainImage:
     if shape[1:] == (1, 1) and (isinstance(image, nibabel.MGHImage) or side_of_path(path)):
         space = Surface.whole_mesh(side_of_path(path), shape[0])
     count = math.prod(map(int, image.shape[3:]))
-    return BrainImage(path, space, count, lambda: _rows(path, image.dataobj), names)
+    return BrainImage(
+        path, space, count, lambda: _rows(path, image.dataobj), names, interval=_interval(header)
+    )
+
+
+def _interval(header: Any) -> float | None:
+    """Read a volume's repetition time. A 1 without a unit is only what writers leave there by default."""
+    import nibabel
+
+    step, *_ = (*header.get_zooms()[3:], 0)
+    if isinstance(header, nibabel.freesurfer.mghformat.MGHHeader):
+        return _seconds(step / 1000)
+    unit = header.get_xyzt_units()[1] if isinstance(header, nibabel.Nifti1Header) else "unknown"
+    if unit == "unknown" and step == 1:
+        return None
+    return _seconds(step / {"msec": 1e3, "usec": 1e6}.get(unit, 1))
+
+
+def _seconds(step: float) -> float | None:
+    """Undo float32's rounding. No scan takes a minute, so a step that long is in milliseconds."""
+    seconds = float(f"{step / 1000 if step >= 60 else step:.7g}")
+    return seconds if seconds >= 0.01 else None
 
 
 def _spm_condition(description: str) -> list[str] | None:
@@ -172,6 +197,7 @@ def _gifti(path: Path) -> BrainImage:
         lambda: iter(maps),
         names if all(names) and len(names) == len(maps) else None,
         image.labeltable.get_labels_as_dict(),
+        _seconds(float(image.darrays[0].meta.get("TimeStep") or image.meta.get("TimeStep") or 0)),
     )
 
 
@@ -220,7 +246,8 @@ def _cifti(path: Path) -> BrainImage:
         with reading(path, "a brain image"):
             yield from np.asarray(values).reshape(shape)
 
-    return BrainImage(path, space, len(maps), rows, names, regions)
+    is_timed = isinstance(maps, cifti2.SeriesAxis) and maps.unit == "SECOND"
+    return BrainImage(path, space, len(maps), rows, names, regions, _seconds(maps.step) if is_timed else None)
 
 
 def _brain_models(axis: Any) -> Surface:

@@ -29,7 +29,7 @@ def read_recordings(paths: Sequence[Path], sides: Sequence[str], layout: Layout)
         ours, theirs = ([_person(recording) for recording in side] for side in (left, right))
         if len(ours) != len(theirs) or (len(ours) > 1 and ours != theirs):
             raise InputError(f"{left[0].where} and {right[0].where} hold different participants.")
-        found = list(map(_joined_sides, left, right))
+        found = list(map(joined_sides, left, right))
     else:
         found = _with_sides_joined(_runs(kind, paths, layout))
     if layout.missing:
@@ -72,14 +72,14 @@ def _with_sides_joined(recordings: list[Recording]) -> list[Recording]:
         people.setdefault(_person(recording), {})[side_in(recording.name)] = recording
     if 2 * len(people) != len(recordings) or any(own.keys() != SIDES.keys() for own in people.values()):
         return recordings
-    return [_joined_sides(own["L"], own["R"]) for own in people.values()]
+    return [joined_sides(own["L"], own["R"]) for own in people.values()]
 
 
 def _person(recording: Recording) -> str:
     return without_side(recording.name).strip("_-./ ")
 
 
-def _joined_sides(left: Recording, right: Recording) -> Recording:
+def joined_sides(left: Recording, right: Recording) -> Recording:
     """Join the channels of two hemispheres. An array's numbered columns are vertices, which count from 0."""
     both = f"{left.where} and {right.where}"
     if left.grid or right.grid:

@@ -2,15 +2,22 @@
 
 from typing import Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, FiniteFloat, StrictInt, model_validator
 
 from alignbase.ingest.study.fields import Name, Table, refuse
+from alignbase.ingest.study.series_settings import RunNames
 
 
 class FoldSettings(Table):
-    folds: StrictInt | Name = Field(5, description="The number of folds, or an `[items]` column of them.")
+    folds: StrictInt | Name = Field(
+        5, description="The number of folds, an `[items]` column of them, or `run` for time series."
+    )
     groups: Name | None = Field(None, description="The same as `groups` under `[inference]`.")
     split: Name | None = Field(None, description="An `[items]` column of `train` and `test`, for `folds`.")
+    gap: FiniteFloat | None = Field(
+        None, ge=0, description="Seconds of a time series between training and test. Default: from the data."
+    )
+    test_runs: RunNames = Field((), description="The timeline's runs to test on, in place of `folds`.")
 
     @property
     def columns(self) -> list[str]:
@@ -21,6 +28,8 @@ class FoldSettings(Table):
     def _one_scheme(self) -> Self:
         if self.split:
             refuse(self, {"folds"}, "a fixed `split`")
+        if self.test_runs:
+            refuse(self, {"folds"}, "fixed `test_runs`")
         if isinstance(self.folds, int) and self.folds < 2:
             raise ValueError("`folds` must be 2 or more. For one test set, name its column with `split`")
         return self

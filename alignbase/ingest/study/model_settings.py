@@ -14,7 +14,7 @@ from alignbase.ingest.study.fields import OR_ONE, Name
 Family = Literal["language", "contrastive", "vl-encoder", "generative", "vision", "speech", "baseline"]
 Pooling = Literal["target", "all", "first", "last"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-BASELINES = ("pixels", "gabor", "word-length")
+BASELINES = ("pixels", "gabor", "word-length", "word-rate", "position", "loudness")
 # Stands in a study's settings for an object that was given in Python.
 FROM_PYTHON = "<python>"
 
@@ -91,7 +91,28 @@ class ModelSettings(BaseModel):
     image_size: int | None = Field(None, ge=16, le=1024, description="The side of a baseline's pictures")
     sample_rate: int | None = Field(None, ge=1000, le=384_000, description="In Hz, for a `module` that hears")
     context_seconds: float | None = Field(
-        None, ge=0, le=30, description="How much a speech model hears on each side of a time span"
+        None,
+        ge=0,
+        le=30,
+        description="How much is heard on each side of a time span, or heard or seen before a timeline's frame",
+    )
+    context: int | None = Field(
+        None, ge=0, description="The tokens before each word of a timeline. Default: 64"
+    )
+    stride: int | None = Field(
+        None,
+        ge=1,
+        description="The new tokens in each window of a timeline. Default: half the context, if causal",
+    )
+    lookahead: int | None = Field(
+        None, ge=0, description="The later tokens that a masked model may see. Default: 0"
+    )
+    lookahead_seconds: float | None = Field(
+        None, ge=0, le=30, description="The most that a speech model may hear after a frame. Default: 0"
+    )
+    surprisal: bool | None = Field(None, description="Give each word's surprisal, in place of the layers")
+    step: float | None = Field(
+        None, ge=0.001, le=30, description="The seconds between the frames of a sound or film"
     )
     lone_word_pooling: Pooling | None = Field(
         None, description="Replaces `pooling` where the target is the whole text, as for a word shown alone"

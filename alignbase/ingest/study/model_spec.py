@@ -61,7 +61,13 @@ class ModelSpec(ModelSettings, ArrayFiles):
         if self.revisions:
             refuse(self, {"revision"}, "a model with `revisions`")
         if self.is_precomputed:
-            refuse(self, {*ModelSettings.model_fields, "revisions"} - {"family"}, "a model without an `id`")
+            refuse(
+                self,
+                {*ModelSettings.model_fields, "revisions"} - {"family", "step"},
+                "a model without an `id`",
+            )
+            if not self.embeddings:
+                refuse(self, {"step"}, "a model of `rdms` or `columns`")
         if not (self.embeddings or self.rdms):
             refuse(self, {"items", "key", "axes"}, "a model with an `id`, a `module` or `columns`")
             refuse(self, {"missing"}, "a model without files. For its `columns`, set it under `[items]`")

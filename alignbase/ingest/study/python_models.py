@@ -7,13 +7,14 @@ from typing import Any
 from alignbase.errors import InputError
 from alignbase.ingest.study.model_settings import FROM_PYTHON
 from alignbase.labelled.arrays import Embeddings, RDMs
+from alignbase.labelled.timeline import EventVectors
 
-_ARRAYS = {"embeddings": Embeddings, "rdms": RDMs}
+_ARRAYS: dict[str, tuple[type, ...]] = {"embeddings": (Embeddings, EventVectors), "rdms": (RDMs,)}
 
 
 def split_objects(name: str, given: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return a model's table as a study file would have it, and the objects that it stands for, by key."""
-    if isinstance(given, Embeddings | RDMs):
+    if isinstance(given, Embeddings | EventVectors | RDMs):
         given = {"rdms" if isinstance(given, RDMs) else "embeddings": given}
     if not isinstance(given, Mapping):
         raise InputError(

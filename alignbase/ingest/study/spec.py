@@ -70,6 +70,31 @@ class StudySpec(Table):
     inference: Inference = Inference()
     audit: AuditSettings | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _time_series_imply_encoding(cls, tables: Any) -> Any:
+        """Nothing else can be done with them."""
+        targets = tables.get("targets") if isinstance(tables, dict) else None
+        has_series = isinstance(targets, list) and any(
+            isinstance(own, dict) and own.get("time_series") for own in targets
+        )
+        return {"encoding": {}} | tables if has_series and "encoding" in cls.model_fields else tables
+
+    @property
+    def timelines(self) -> list[str]:
+        """The inputs that are timelines."""
+        return [name for name, shown in self.inputs.items() if shown.timeline]
+
+    @property
+    def has_only_time_series(self) -> bool:
+        return bool(self.targets) and all(target.time_series for target in self.targets)
+
+    def takes_input(self, target: TargetSpec, name: str) -> bool:
+        """Whether the models of an input are set against a target. Timelines are for time series alone."""
+        return (target.inputs is None or name in target.inputs) and (name in self.timelines) == bool(
+            target.time_series
+        )
+
     @property
     def fold_settings(self) -> FoldSettings | None:
         """The section that asks for cross-validation, if there is one."""
@@ -155,6 +180,7 @@ class StudySpec(Table):
             return self
         self._check_models()
         self._check_targets()
+        self._check_timelines()
         if not self.computes_rdms:
             refuse(
                 self,
@@ -182,8 +208,43 @@ class StudySpec(Table):
             elif model.inputs is None and len(self.inputs) > 1 and not model.columns:
                 raise ValueError(f"say with `inputs` which input the files of model {name!r} stand for")
 
+    def _check_timelines(self) -> None:
+        for target in self.targets:
+            if target.time_series and not self.timelines:
+                raise ValueError(
+                    f"target {target.name!r} has `time_series`: add an `[inputs.NAME]` with its `timeline`"
+                )
+            for name in filter(None, [*(target.inputs or ()), target.input]):
+                if (name in self.timelines) != bool(target.time_series):
+                    raise ValueError(
+                        f"target {target.name!r} names the input {name!r}, but `time_series` go with a `timeline`, "
+                        "and with nothing else"
+                    )
+        for name, model in self.models.items():
+            inputs = (
+                {*self.precomputed_inputs(model)}
+                if model.is_precomputed
+                else {*(model.inputs or self.inputs)}
+            )
+            if (model.rdms or model.columns) and inputs & {*self.timelines}:
+                raise ValueError(
+                    f"model {name!r} is on a timeline, so give it `embeddings` with a row for each event"
+                )
+            if model.is_precomputed and not inputs & {*self.timelines}:
+                refuse(model, {"step"}, f"model {name!r}, which is on no timeline")
+        if self.has_only_time_series:
+            where = "time series, which have no RDMs and no items"
+            refuse(self, {"distance", "items"}, where)
+            for model in self.models.values():
+                refuse(model, {"counterpart"} | (set() if model.has_own_distance else {"distance"}), where)
+
     def _check_targets(self) -> None:
-        from_files = {name for target in self.targets if not target.model for name in target.names}
+        from_files = {
+            name
+            for target in self.targets
+            if not (target.model or target.time_series)
+            for name in target.names
+        }
         for name, shown in self.inputs.items():
             check_names(f"the `target` of input {name!r}", filter(None, [shown.target]), from_files)
         for target in self.targets:

@@ -23,7 +23,7 @@ _PATH_KEYS = {
     *("file", "rdms", "embeddings", "text_embeddings", "responses", "items", "meshes", "views", "vocabulary"),
     *("trials", "mask", "atlas", "atlas_labels"),
     *("id", "weights", "tokenizer", "detector", "regions", "module", "preprocess"),
-    *("triplets", "ratings"),
+    *("triplets", "ratings", "timeline", "time_series"),
 }
 
 

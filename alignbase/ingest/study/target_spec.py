@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from alignbase.errors import listing
 from alignbase.ingest.brain.participants import Pooling
+from alignbase.ingest.series.formats import series_axes_problem
 from alignbase.ingest.study.array_settings import ArrayFiles
 from alignbase.ingest.study.claims import (
     PredictorSets,
@@ -19,8 +20,26 @@ from alignbase.ingest.study.fields import (
     refuse,
 )
 from alignbase.ingest.study.recording_settings import TIME_KEYS, RecordingSettings
+from alignbase.ingest.study.series_settings import SeriesSettings
 from alignbase.labelled.crossnobis import WITH_NOISE, ResponseDistance
 from alignbase.labelled.triplets import TripletTask
+
+_OF_TIME_SERIES = {
+    *("name", "condition", "inputs", "exclude_participants", "allow_identical", "controls", "partition"),
+    *(
+        "key",
+        "axes",
+        "channels",
+        "crop",
+        "decimate",
+        "mask",
+        "atlas",
+        "atlas_labels",
+        "regions",
+        "resample_masks",
+    ),
+    *SeriesSettings.model_fields,
+}
 
 
 def _dotted(name: Any) -> Any:
@@ -28,7 +47,7 @@ def _dotted(name: Any) -> Any:
     return ".".join(map(str, name)) if isinstance(name, list) else name
 
 
-class TargetSpec(ArrayFiles, RecordingSettings):
+class TargetSpec(ArrayFiles, RecordingSettings, SeriesSettings):
     name: Name = Field(description="The brain region, or any other name.")
     condition: Name | None = Field(
         None, description="What the participants saw. Default: `default`, or for a model what it saw."
@@ -72,6 +91,8 @@ class TargetSpec(ArrayFiles, RecordingSettings):
 
     @model_validator(mode="after")
     def _responses_fit(self) -> Self:
+        if self.time_series:
+            return self
         if not self.responses:
             unused = set(RecordingSettings.model_fields) - (TIME_KEYS if self.rdms else set())
             refuse(self, unused, "ready-made `rdms`" if self.rdms else "`triplets` or a `model` target")
@@ -89,8 +110,27 @@ class TargetSpec(ArrayFiles, RecordingSettings):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if sum(map(bool, (self.rdms, self.responses, self.triplets, self.model))) != 1:
-            raise ValueError("give exactly one of `rdms`, `responses`, `triplets` and `model`")
+        if sum(map(bool, (self.rdms, self.responses, self.time_series, self.triplets, self.model))) != 1:
+            raise ValueError("give exactly one of `rdms`, `responses`, `time_series`, `triplets` and `model`")
+        for each in (*self.controls, *self.partition):
+            if len(set(each)) < len(each):
+                raise ValueError(f"{listing(map(str, each))} names one model or target twice")
+        if any(len(each) not in (2, 3) for each in self.partition):
+            raise ValueError("a `partition` takes two or three models")
+        if self.time_series:
+            self._check_time_series()
+        else:
+            self._check_items()
+        return self
+
+    def _check_time_series(self) -> None:
+        refuse(self, self.model_fields_set - _OF_TIME_SERIES, "`time_series`")
+        if self.atlas and not self.has_regions:
+            raise ValueError("the `atlas` of `time_series` must be an image")
+        if problem := series_axes_problem(self.axes):
+            raise ValueError(problem)
+
+    def _check_items(self) -> None:
         if self.triplets:
             unused = {
                 "axes",
@@ -115,9 +155,3 @@ class TargetSpec(ArrayFiles, RecordingSettings):
         else:
             refuse(self, {"input", "layer"}, "a target that is not a `model`")
         self._check_layout("participant")
-        for each in (*self.controls, *self.partition):
-            if len(set(each)) < len(each):
-                raise ValueError(f"{listing(map(str, each))} names one model or target twice")
-        if any(len(each) not in (2, 3) for each in self.partition):
-            raise ValueError("a `partition` takes two or three models")
-        return self

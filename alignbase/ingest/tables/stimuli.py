@@ -1,4 +1,4 @@
-"""What models are shown: a table of texts, pictures or sounds, a word list, or a folder of files."""
+"""What models are shown: a table of texts, pictures, sounds or clips, a word list, or a folder of files."""
 
 import re
 import unicodedata
@@ -7,19 +7,21 @@ from pathlib import Path
 
 from alignbase.errors import ColumnsError, InputError, listing
 from alignbase.ingest.files import MAX_TABLE_BYTES, natural_key, reading
+from alignbase.ingest.films import film_facts
 from alignbase.ingest.labels import checked_labels
 from alignbase.ingest.tables.text_tables import Row, read_labels, read_table
-from alignbase.labelled.items import PICTURE_SUFFIXES, SOUND_SUFFIXES, Stimulus, item_key
+from alignbase.labelled.items import FILM_SUFFIXES, PICTURE_SUFFIXES, SOUND_SUFFIXES, Stimulus, item_key
 
 _TARGET_COLUMNS = ("start", "end", "word")
 _SHOWN_COLUMNS = ("text", "image", *_TARGET_COLUMNS)
 SOUND_COLUMNS = ("audio", "onset", "offset")
-COLUMNS = ("item", *_SHOWN_COLUMNS, *SOUND_COLUMNS)
+COLUMNS = ("item", *_SHOWN_COLUMNS, *SOUND_COLUMNS, "film")
 _TIMES = [
     form.format(word)
     for word in ("start", "end", "begin", "stop", "onset", "offset")
     for form in ("{}", "{} time", "{} s", "{} (s)", "{} sec", "{} ms", "{} (ms)")
 ] + ["tmin", "tmax", "xmin", "xmax"]
+_FRAME_SECONDS = 0.1
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
@@ -29,7 +31,7 @@ def read_stimuli(
     """The stimuli in the file's order. A stimulus whose `span` is None is its whole text.
 
     A table has the columns item, text and/or image, and either start and end or word to mark a target
-    word; or item and audio, with onset and offset to mark a time span. `columns` maps these names to the
+    word; or item and audio, with onset and offset to mark a time span; or item and film. `columns` maps these names to the
     file's. Pictures and sounds are found beside the table, or by `locate`.
     """
     if path.is_dir():
@@ -47,9 +49,12 @@ def read_stimuli(
     present = set(rows[0].cells)
     # A transcript beside each sound makes a table of texts, unless `columns` asks for the sounds.
     is_heard = "audio" in present and ("audio" in (columns or {}) or not present & {"text", "image"})
+    is_watched = "film" in present and ("film" in (columns or {}) or not present & {"text", "image", "audio"})
+    if is_watched:
+        return _clips(path, rows, columns or {}, locate or (lambda name: path.parent / name))
     if not present & {"text", "image", "audio"}:
         raise ColumnsError(
-            f"{path} has no column 'text' or 'image' (or 'audio'). Name one in `columns`; "
+            f"{path} has no column 'text' or 'image' (or 'audio' or 'film'). Name one in `columns`; "
             f'to show the items themselves: columns = {{ text = "{(columns or {}).get("item", "item")}" }}.'
         )
     if not is_heard and ("start" in present) != ("end" in present):
@@ -83,7 +88,8 @@ def word_stimuli(words: Sequence[str]) -> list[Stimulus]:
 
 def _check_all_used(path: Path, rows: Sequence[Row], columns: Mapping[str, str], is_heard: bool) -> None:
     """Refuse a column that `columns` names, or that has a known heading, if it would not be read."""
-    filled = [name for name in COLUMNS if any(row[name] for row in rows)]
+    # A column 'film' beside texts or pictures only says where they are from.
+    filled = [name for name in COLUMNS if name != "film" and any(row[name] for row in rows)]
     if empty := [heading for name, heading in columns.items() if heading and name not in filled]:
         raise ColumnsError(f"{path}: `columns` names the column {empty[0]!r}, which is empty.")
     used: Sequence[str]
@@ -227,6 +233,40 @@ def _sounds(
     return stimuli
 
 
+def _clips(
+    path: Path, rows: Sequence[Row], columns: Mapping[str, str], locate: Callable[[str], Path]
+) -> list[Stimulus]:
+    if unused := [
+        name
+        for name, heading in columns.items()
+        if heading and name not in ("item", "film", "onset", "offset")
+    ]:
+        raise ColumnsError(
+            f"{path} is read as a table of films, on which {listing(unused)} in `columns` has no effect."
+        )
+    for row in (row for row in rows if not (row["item"] and row["film"])):
+        raise InputError(f"{path}, line {row.line}: a clip needs an item and a film.")
+    if "onset" not in columns and any(row["start"] or row["end"] for row in rows):
+        raise ColumnsError(
+            f'{path} has times. Name them, as in columns = {{ onset = "start", offset = "end" }}.'
+        )
+    checked_labels(path, list(dict.fromkeys(row["item"] for row in rows)))
+    films = _find_files(path, [row["film"] for row in rows], locate, "films")
+    return [
+        _clip(row["item"], film, _seconds(path, row)) for row, film in zip(rows, films, strict=True) if film
+    ]
+
+
+def _clip(item: str, film: Path, seconds: tuple[float, float] | None = None) -> Stimulus:
+    duration = film_facts(film).seconds
+    if seconds and seconds[1] > duration + _FRAME_SECONDS:
+        raise InputError(
+            f"Item {item!r}: its span, {seconds[0]:g} to {seconds[1]:g} s, lies past the end of {film} at "
+            f"{duration:.2f} s. Give onset and offset in seconds."
+        )
+    return Stimulus(item, film=film, seconds=seconds or (0, duration))
+
+
 def _seconds(path: Path, row: Row) -> tuple[float, float] | None:
     if not (row["onset"] or row["offset"]):
         return None
@@ -275,8 +315,11 @@ def _folder(folder: Path) -> list[Stimulus]:
         return [Stimulus(item, image=picture) for item, picture in pictures]
     if sounds:
         return [Stimulus(item, audio=sound) for item, sound in sounds]
+    if films := _files_by_item(folder, FILM_SUFFIXES, "film"):
+        return [_clip(item, film) for item, film in films]
     raise InputError(
-        f"{folder} has no pictures ({', '.join(PICTURE_SUFFIXES)}) or sounds ({', '.join(SOUND_SUFFIXES)})."
+        f"{folder} has no pictures ({', '.join(PICTURE_SUFFIXES)}), sounds ({', '.join(SOUND_SUFFIXES)}) or "
+        f"films ({', '.join(FILM_SUFFIXES)})."
     )
 
 

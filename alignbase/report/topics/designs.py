@@ -27,7 +27,7 @@ def findings(run: Run) -> Iterator[str]:
 
 
 def methods(run: Run) -> Iterator[str]:
-    designs = _scored(run)
+    designs = [design for design in _scored(run) if not run.is_series(design)]
     if independent := [row for row in designs if row["unit"] == "item"]:
         of = f" of {every(map(target_name, independent))}" if len(independent) < len(designs) else ""
         yield f"The items{of} were taken to be independent."

@@ -80,7 +80,7 @@ def _unique(name: str, row: Record, p: float | None) -> str:
 
 
 def methods(run: Run) -> Iterator[str]:
-    best = run.read("encoding_best_layer")
+    best = [row for row in run.read("encoding_best_layer") if not run.is_series(row)]
     if fitted := best + run.read("time_peaks", "measure = 'encoding'"):
         yield from _fitting(run, fitted)
     if best:
@@ -142,9 +142,10 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
             "alone, and a best layer's is that of the maximum over layers. Such a draw reweights each "
             f"held-out {unit}'s influence on the score{crossed * ('split' not in asked)}."
         )
-    if run.read("encoding_controlled", "unique_r2 IS NOT NULL") or run.read(
+    unique = run.read("encoding_controlled", "unique_r2 IS NOT NULL") + run.read(
         "banded_ridge", "unique_r2 IS NOT NULL"
-    ):
+    )
+    if not all(map(run.is_series, unique)):
         yield (
             "Unique variance is the held-out R² that a banded ridge regression [@nunezelizalde2019] loses "
             "without one model. Each channel averaged over weightings of the models' kernels and over "

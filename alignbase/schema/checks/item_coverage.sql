@@ -1,8 +1,9 @@
 -- A computed score covers all of the target's items and all of the model's, or in a study that keeps
--- shared items or a subset all that the target uses.
+-- shared items or a subset all that the target uses. A time series has no items.
 WITH scored AS (
     SELECT DISTINCT run_id, model, input, condition, target, n_items
     FROM scores
+    ANTI JOIN series_targets USING (run_id, condition, target)
     WHERE job_key IS NOT NULL
 ),
 

@@ -163,7 +163,7 @@ def beyond_controls(
     held = list(map(BandKernel, controls))
     with_layers = [BandedModel([[layer], *held], weights) for layer in layers]
     r2 = _gains([with_layers[0].without(0), *with_layers], target, fitting, advance)
-    rows = _unique_rows(r2.of_layers(slice(1, None)), r2.of_layers(slice(1)), design)
+    rows = unique_rows(r2.of_layers(slice(1, None)), r2.of_layers(slice(1)), design)
     return rows.with_columns(layer=numbers)
 
 
@@ -193,7 +193,7 @@ def unique_to_each(
         return to_frame(position=positions, reason=_MISSING_PAIRS)
     whole = BandedModel(list(map(BandKernel, bands)), band_weights(len(bands)))
     r2 = _gains([whole, *map(whole.without, range(len(bands)))], target, fitting, advance)
-    rows = _unique_rows(r2.of_layers(slice(1)), r2.of_layers(slice(1, None)), design)
+    rows = unique_rows(r2.of_layers(slice(1)), r2.of_layers(slice(1, None)), design)
     return rows.drop("p_best", strict=False).with_columns(position=positions)
 
 
@@ -223,7 +223,7 @@ def _gains(
     return replace(r2, scores=r2.scores - np.array(floors)[:, None])
 
 
-def _unique_rows(whole: LinearScores, reduced: LinearScores, design: Design) -> pl.DataFrame:
+def unique_rows(whole: LinearScores, reduced: LinearScores, design: Design) -> pl.DataFrame:
     """Test what is lost in each reduced model. One of the two sides has a single model."""
     unique = whole - reduced
     totals = np.broadcast_to(whole.mean, unique.mean.shape).copy()

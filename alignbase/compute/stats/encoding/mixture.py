@@ -19,6 +19,15 @@ PRIOR_STEPS = 200
 NEGLIGIBLE = 1e-6
 
 
+def empirical_prior(evidence: np.ndarray) -> np.ndarray:
+    """Fit a prior over candidates by expectation maximisation, to log likelihoods (n_candidates, n_channels)."""
+    likelihood = special.softmax(evidence.astype(np.float64), axis=0) + 1e-100
+    prior = np.full(len(likelihood), 1 / len(likelihood))
+    for _ in range(PRIOR_STEPS if evidence.size else 0):
+        prior = np.maximum(prior * (likelihood @ (1 / (prior @ likelihood))) / evidence.shape[1], 1e-100)
+    return prior
+
+
 class RidgeMixture:
     """One fold's regressions on several kernels.
 
@@ -35,10 +44,7 @@ class RidgeMixture:
         sample = sample[:, np.ptp(sample, axis=0) > 0].astype(np.float64)
         responses = device.put(((sample - sample.mean(axis=0)) / sample.std(axis=0)).astype(np.float32))
         evidence = [path.rotate(responses, (responses * responses).sum(0))[2]() for path in paths]
-        likelihood = special.softmax(np.vstack(evidence).astype(np.float64), axis=0) + 1e-100
-        prior = np.full(len(likelihood), 1 / len(likelihood))
-        for _ in range(PRIOR_STEPS if sample.size else 0):
-            prior = np.maximum(prior * (likelihood @ (1 / (prior @ likelihood))) / sample.shape[1], 1e-100)
+        prior = empirical_prior(np.vstack(evidence))
         priors = zip(paths, np.split(prior, np.cumsum(list(map(len, evidence)))[:-1]), strict=True)
         self._parts = [(path, np.log(own)[:, None]) for path, own in priors if own.sum() > NEGLIGIBLE]
         self.rank = max(path.rank for path in paths)

@@ -35,10 +35,13 @@ class Features:
     values : ndarray, shape (n_items, n_features)
     standardize : bool
         Whether to divide each feature by its standard deviation over the training items.
+    is_bounded : bool
+        Whether to keep each held-out value within the range of the training items.
     """
 
     values: np.ndarray
     standardize: bool = False
+    is_bounded: bool = False
 
     def blocks(self, split: Split) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the training and the held-out rows of some features at a time, scaled by the former alone."""
@@ -46,6 +49,8 @@ class Features:
         for start in range(0, self.values.shape[1], FEATURE_BLOCK):
             fitted, held_out, mean = split.centred(self.values[:, start : start + FEATURE_BLOCK])
             release(self.values)
+            if self.is_bounded:
+                held_out = held_out.clip(fitted.min(axis=0), fitted.max(axis=0))
             spread = np.sqrt(np.einsum("ij,ij->j", fitted, fitted) / len(fitted))
             factor = 1 / np.where(spread > rounding * np.abs(mean), spread if self.standardize else 1, np.inf)
             fitted *= factor
@@ -88,7 +93,11 @@ class Spectrum:
         """Decompose the items' kernel or, if that is smaller, the features' covariance."""
         if features.values.shape[1] >= len(split.train):
             return cls.of_kernel(features.kernel(split))
-        fitted, held_out = map(np.hstack, zip(*features.blocks(split), strict=True))
+        return cls.of_columns(*map(np.hstack, zip(*features.blocks(split), strict=True)))
+
+    @classmethod
+    def of_columns(cls, fitted: np.ndarray, held_out: np.ndarray) -> "Spectrum":
+        """Decompose the covariance of centred features, given their training and their held-out rows."""
         values, axes = _eigh(fitted.T @ fitted)
         return cls(values, fitted @ (axes / np.sqrt(values)), held_out @ (axes * np.sqrt(values)))
 

@@ -18,6 +18,7 @@ from alignbase.labelled.dependence import Dependence, unit_labels
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.items import FEWER_PERMUTATIONS, shared_keys
 from alignbase.labelled.raters import Raters
+from alignbase.labelled.time_folds import TimeFolds
 
 HELD_OUT_SPLITS = 32
 _BASELINE_TRIES = 32
@@ -134,6 +135,11 @@ class Design:
             units=Units(int(units.max()) + 1),
             unit_labels=unit_labels(group_names or target.items, units),
         )
+
+    @classmethod
+    def of_series(cls, n_participants: int, resampling: Resampling, folds: TimeFolds) -> "Design":
+        """Make the design of a continuous recording. All of its tests take `for_held_out`."""
+        return cls(resampling, Units(len(folds.clock)), Units(n_participants), folds=folds)
 
     def for_vectors(self) -> "Design":
         """Return the design for scores of the items' vectors, which lack no pair even if the RDMs do."""

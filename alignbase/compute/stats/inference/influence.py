@@ -1,5 +1,6 @@
 """Bootstrap draws of scores that are, to first order, sums over items. Nothing is scored again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,12 @@ class LinearScores:
 
     scores: np.ndarray
     influence: np.ndarray
+
+    @classmethod
+    def joined(cls, layers: Sequence["LinearScores"]) -> "LinearScores":
+        """Put the layers of several fits side by side."""
+        influence = np.concatenate([layer.influence for layer in layers], axis=-1)
+        return cls(np.hstack([layer.scores for layer in layers]), influence)
 
     @property
     def mean(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 -- column r: Pearson's r within each fold, averaged over folds, channels and participants
 -- column p: One-sided bootstrap p-value for new items, with these participants; not corrected over layers
 -- column r2: The same mean of R²; it can be far below 0
--- column ceiling: The r that the true responses would reach, from repeated trials
+-- column ceiling: The r that the true responses would reach, from repeats; for a time series, else the inter-subject correlation
 -- column normalized_r: r over the ceiling
 -- column ceiling_reason: Why there is no ceiling or no normalized_r
 -- column predicted_rho: Spearman's correlation between the RDMs of the predicted and the measured responses
@@ -37,6 +37,8 @@ SELECT
     study, source, model, input, condition, target, layer, layer_name, score AS r, ci_low, ci_high, p, r2,
     ceiling, score / nullif(ceiling, 0) AS normalized_r,
     CASE
+        WHEN n_ceilings < n_participants AND n_samples IS NOT NULL THEN 'no run is repeated, and no other participant has these channels'
+        WHEN ceiling = 0 AND n_samples IS NOT NULL THEN 'the recordings do not agree'
         WHEN n_ceilings = 0 THEN 'no item has repeated trials'
         WHEN n_ceilings < n_participants THEN 'some participants have no repeated trials'
         WHEN ceiling = 0 THEN 'the trials do not agree'
@@ -46,5 +48,6 @@ SELECT
 FROM measure_scores
 JOIN fits USING (run_id, model, input, condition, target, layer)
 LEFT JOIN predicted USING (run_id, model, input, condition, target, layer)
+LEFT JOIN (SELECT run_id, condition, target, n_samples FROM series_targets) USING (run_id, condition, target)
 WHERE measure = 'encoding'
 ORDER BY study, condition, target, position, input, layer

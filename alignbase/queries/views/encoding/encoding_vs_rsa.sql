@@ -34,6 +34,7 @@ SELECT
     predicted_layer, predicted_rho, rank() OVER (its_target ORDER BY predicted_rho DESC) AS predicted_rank,
     family, position, run_id, job_key
 FROM best
+ANTI JOIN series_targets USING (run_id, condition, target)
 WHERE r IS NOT NULL
 WINDOW its_target AS (PARTITION BY run_id, condition, target)
 ORDER BY study, condition, target, r DESC, position, input

@@ -4,6 +4,7 @@
 -- report: 5 Designs
 WITH scored AS (
     SELECT run_id, condition, target, count(*) AS n_scored FROM items WHERE used GROUP BY ALL
+    UNION ALL SELECT run_id, condition, target, n_samples FROM series_targets
 ),
 
 fitted AS (

@@ -1,0 +1,1 @@
+"""Encoding models of continuous recordings."""

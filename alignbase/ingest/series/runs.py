@@ -1,0 +1,338 @@
+"""One participant's files as runs on a timeline's clock."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from alignbase.errors import InputError, listing
+from alignbase.ingest.brain.layout import Recording
+from alignbase.ingest.brain.marks import SIDES
+from alignbase.ingest.brain.recordings import joined_sides
+from alignbase.ingest.series.cleaning import clean, decimated
+from alignbase.ingest.series.formats import SeriesFormat, SeriesPart, read_parts
+from alignbase.labelled.grids import Grid
+from alignbase.labelled.series import SAME_TIME, Clock, RecordedRun
+
+MIN_SAMPLES = 8
+MAX_SAMPLES = 2_000_000
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """A target's keys of the same names, and what its timeline says.
+
+    `stories` are the timeline's runs. With a `trigger`, a run stops at its story's entry in `ends`.
+    """
+
+    stories: Sequence[str]
+    interval: float | None = None
+    start: Sequence[float] = (0,)
+    runs: Sequence[str] = ()
+    run_lengths: Sequence[int] = ()
+    trigger: str | Mapping[str, str] | None = None
+    ends: Sequence[float] = ()
+    repeats: bool = False
+    crop: Sequence[float] | None = None
+    decimate: int | None = None
+    high_pass: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """`story` is None until it is known."""
+
+    recording: Recording
+    story: str | None
+    start: float = 0
+
+    def cut(self, first: int, last: int, where: str = "") -> "_Run":
+        whole = self.recording
+        return replace(
+            self, recording=replace(whole, array=whole.array[first:last], where=where or whole.where)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PersonSeries:
+    """One participant's cleaned runs.
+
+    Attributes
+    ----------
+    clock : Clock
+    runs : list of ndarray, each (n_samples, n_columns)
+        The mean of a run's repeats.
+    repeats : list of int
+    channels : DataFrame
+        The `column` of each channel that has values, its name under `channel`, its `x`, `y` and `z`, and the
+        variance among repeats as `noise`.
+    space : str
+        What the channels' names are names in. Participants with the same can be compared channel by channel.
+    grid : Grid, optional
+    regions : mapping of str to ndarray
+        The names of each region's channels.
+    n_dropped, n_censored : int
+        The channels without values, and the samples.
+    stated_interval : float, optional
+        The files' interval, where the study gives another.
+    """
+
+    clock: Clock
+    runs: list[np.ndarray]
+    repeats: list[int]
+    channels: pl.DataFrame
+    space: str
+    grid: Grid | None = None
+    regions: Mapping[str, np.ndarray] = field(default_factory=dict)
+    n_dropped: int = 0
+    n_censored: int = 0
+    stated_interval: float | None = None
+
+    def rows(self, columns: np.ndarray) -> np.ndarray:
+        """Return some channels' samples in all runs, shape (n_columns, n_samples)."""
+        return np.hstack([run.take(columns, axis=1).T for run in self.runs])
+
+
+# A file's parts, and the timeline's run that its name gives.
+FileParts = tuple[list[SeriesPart], str | None]
+
+
+def read_people(
+    paths: Sequence[Path], sides: Sequence[str], stories: Sequence[str | None], given: SeriesFormat
+) -> dict[str, list[FileParts]]:
+    """Read one participant's files, or arrays that hold several. Each path has a hemisphere and a story, or none."""
+    if set(sides) == set(SIDES):
+        given = replace(given, anatomy=replace(given.anatomy, has_two_sides=True))
+        left, right = ([row for row, own in enumerate(sides) if own == side] for side in SIDES)
+        if [stories[row] for row in left] != [stories[row] for row in right]:
+            raise InputError(f"{paths[0]} and its other files need both hemispheres of each run.")
+        files = [
+            (_both_sides(paths[a], paths[b], given), stories[a]) for a, b in zip(left, right, strict=True)
+        ]
+    else:
+        files = [(read_parts(path, given), story) for path, story in zip(paths, stories, strict=True)]
+    people: dict[str, list[FileParts]] = {}
+    for parts, story in files:
+        for name in dict.fromkeys(part.recording.name for part in parts):
+            people.setdefault(name, []).append(
+                ([part for part in parts if part.recording.name == name], story)
+            )
+    if any(len(own) != len(files) for own in people.values()):
+        raise InputError(f"{paths[0]} and its other runs hold different numbers of participants.")
+    return people
+
+
+def _both_sides(left: Path, right: Path, given: SeriesFormat) -> list[SeriesPart]:
+    ours, theirs = (read_parts(path, given) for path in (left, right))
+    if len(ours) != len(theirs):
+        raise InputError(f"{left} and {right} hold different participants or runs.")
+    return [
+        replace(part, recording=joined_sides(part.recording, other.recording))
+        for part, other in zip(ours, theirs, strict=True)
+    ]
+
+
+def person_series(name: str, files: Sequence[FileParts], settings: RunSettings) -> PersonSeries:
+    """Cut a participant's files into runs, place those on the timeline, and clean them. This overwrites them."""
+    interval, stated = _interval([part for parts, _ in files for part in parts], settings.interval)
+    by_file = [[run for part in parts for run in _split(part, story, settings)] for parts, story in files]
+    runs = [_cropped(run, interval, settings) for run in _placed(by_file, settings)]
+    if not (runs := [run for run in runs if len(run.recording.array) or not settings.crop]):
+        raise InputError(
+            f"`crop` leaves nothing of {files[0][0][0].recording.where}. Give it in the timeline's seconds."
+        )
+    runs.sort(key=lambda run: (list(settings.stories).index(run.story or ""), run.start))
+    recordings, n_channels = _on_shared_channels([run.recording for run in runs])
+    interval *= settings.decimate or 1
+    repeated: dict[tuple[str, float], list[np.ndarray]] = {}
+    varies = np.zeros(recordings[0].array.shape[1], dtype=bool)
+    n_censored = 0
+    for run, recording in zip(runs, recordings, strict=True):
+        values = recording.array.to_numpy()
+        values = (
+            decimated(values, settings.decimate)
+            if settings.decimate
+            else np.require(values, requirements="W")
+        )
+        if not MIN_SAMPLES <= len(values) <= MAX_SAMPLES:
+            remedy = (
+                "If its dimensions are in another order, set `axes`"
+                if len(values) < MIN_SAMPLES
+                else "Set `decimate`"
+            )
+            raise InputError(
+                f"{recording.where} has {len(values):,} samples, and a run needs {MIN_SAMPLES} to {MAX_SAMPLES:,}. {remedy}."
+            )
+        is_zero = not values.any()
+        own_varies, censored = clean(recording.where, values, interval, settings.high_pass)
+        if not own_varies.any():
+            raise InputError(
+                f"The participant {name!r} has no signal: {recording.where} is "
+                f"{'all zeros' if is_zero else 'constant'}. Name them in `exclude_participants`."
+            )
+        varies |= own_varies
+        n_censored += censored
+        repeated.setdefault((run.story or "", run.start), []).append(values)
+    means, noise = _averaged(list(repeated.values()))
+    first = recordings[0]
+    clock = Clock(
+        interval, tuple(RecordedRun(*key, len(mean)) for key, mean in zip(repeated, means, strict=True))
+    )
+    is_numbered = first.array["channel"].dtype.kind == "i"
+    return PersonSeries(
+        clock,
+        means,
+        list(map(len, repeated.values())),
+        _channel_table(first, noise).filter(varies),
+        first.grid.to_json() if first.grid else f"{n_channels} columns" if is_numbered else "names",
+        first.grid,
+        first.regions,
+        n_channels - int(varies.sum()),
+        n_censored,
+        stated,
+    )
+
+
+def _interval(parts: Sequence[SeriesPart], given: float | None) -> tuple[float, float | None]:
+    """Return the interval and, if the study's overrules another, that of the files."""
+    stated = [part for part in parts if part.interval]
+    for first, part in pairwise(stated):
+        if not np.isclose(first.interval or 0, part.interval or 0, rtol=1e-5, atol=0) and not given:
+            raise InputError(
+                f"{first.recording.where} has a sample every {first.interval:g} s, and {part.recording.where} "
+                f"every {part.interval:g} s. Resample them to one rate."
+            )
+    if given:
+        return given, next(
+            (part.interval for part in stated if abs((part.interval or 0) / given - 1) > 1e-5), None
+        )
+    for part in (part for part in parts if not part.interval):
+        raise InputError(
+            f"{part.recording.where} does not say how far apart its samples are. Set `interval`, in seconds."
+        )
+    return parts[0].interval or 0, None
+
+
+def _split(part: SeriesPart, story: str | None, settings: RunSettings) -> Iterator[_Run]:
+    whole = _Run(part.recording, story)
+    where = part.recording.where
+    n_samples = len(part.recording.array)
+    if settings.run_lengths:
+        if sum(settings.run_lengths) != n_samples:
+            raise InputError(
+                f"{where} has {n_samples:,} samples, but `run_lengths` add up to {sum(settings.run_lengths):,}."
+            )
+        edges = np.cumsum([0, *settings.run_lengths]).tolist()
+        for number, (first, last) in enumerate(pairwise(edges), 1):
+            yield whole.cut(first, last, f"{where}, run {number}")
+    elif trigger := settings.trigger:
+        wanted: Sequence[tuple[str | None, str]] = (
+            [(story, trigger)] if isinstance(trigger, str) else list(trigger.items())
+        )
+        begins = sorted((sample, own or "") for own, mark in wanted for sample in part.marks.get(mark, ()))
+        if not begins:
+            raise InputError(
+                f"{where} has no trigger {listing(mark for _, mark in wanted)}. It has {listing(part.marks, 30) or 'none'}."
+            )
+        for (first, own), (last, _) in pairwise([*begins, (n_samples, "")]):
+            yield replace(whole.cut(first, last, f"{where}, from sample {first + 1:,}"), story=own or None)
+    else:
+        yield whole
+
+
+def _placed(by_file: Sequence[Sequence[_Run]], settings: RunSettings) -> list[_Run]:
+    """Give each run its story and its start."""
+    runs = [run for own in by_file for run in own]
+    where = runs[0].recording.where
+    has_runs = f"{where} is of a participant with {len(runs)} run{'s' * (len(runs) > 1)}"
+    stories: Sequence[str | None] = settings.runs or [run.story for run in runs]
+    if len(settings.stories) == 1:
+        stories = [settings.stories[0]] * len(runs)
+    elif not any(stories) and len(by_file) == 1 and len(runs) == len(settings.stories):
+        stories = settings.stories
+    if len(stories) != len(runs):
+        raise InputError(f"{has_runs}, but `runs` names {len(stories)}.")
+    if not all(stories):
+        raise InputError(
+            f"{runs[list(stories).index(None)].recording.where} is not named after one of the timeline's runs: "
+            f"{listing(settings.stories)}. Name each file so, or list the timeline's run for each in `runs`. If "
+            "a file holds several runs, give their numbers of samples as `run_lengths`."
+        )
+    if len(settings.start) not in (1, len(runs)):
+        raise InputError(f"{has_runs}, but `start` has {len(settings.start)} times.")
+    starts = np.broadcast_to(settings.start, len(runs)).tolist()
+    runs = [
+        replace(run, story=story, start=start)
+        for run, story, start in zip(runs, stories, starts, strict=True)
+    ]
+    seen: dict[tuple[str | None, float], _Run] = {}
+    for run in runs:
+        if (first := seen.setdefault((run.story, run.start), run)) is not run and not settings.repeats:
+            raise InputError(
+                f"{first.recording.where} and {run.recording.where} both begin at {run.start:g} s of "
+                f"{run.story!r}. If the stimulus was repeated, set repeats = true. If they are parts of it, give "
+                "`start` a time for each run."
+            )
+    return runs
+
+
+def _cropped(run: _Run, interval: float, settings: RunSettings) -> _Run:
+    low, high = settings.crop or (-np.inf, np.inf)
+    if settings.trigger:
+        high = min(high, settings.ends[list(settings.stories).index(run.story or "")])
+    times = run.start + interval * np.arange(len(run.recording.array))
+    first, last = np.searchsorted(times, np.array([low, high]) - SAME_TIME * interval).tolist()
+    return replace(run.cut(first, last), start=round(run.start + first * interval, 9))
+
+
+def _on_shared_channels(recordings: Sequence[Recording]) -> tuple[list[Recording], int]:
+    """Keep the channels that all runs have, and count those that any has."""
+    first = recordings[0]
+    names = [recording.array["channel"].to_numpy() for recording in recordings]
+    for recording, own in zip(recordings, names, strict=True):
+        is_moved = first.grid and not (recording.grid and first.grid.matches(recording.grid))
+        is_numbered = not recording.grid and own.dtype.kind == "i"
+        if is_moved or (is_numbered and len(own) != len(names[0])) or not np.isin(own, names[0]).any():
+            if not len(own):
+                raise InputError(
+                    f"{recording.where} has no signal: it is all zeros. Name it in `exclude_participants`."
+                )
+            raise InputError(f"{recording.where} has another grid or other channels than {first.where}.")
+    if all(np.array_equal(own, names[0]) for own in names):
+        return list(recordings), len(names[0])
+    shared = names[0][np.isin(names[0], reduce(np.intersect1d, names))]
+    cut = [replace(recording, array=recording.array.sel(channel=shared)) for recording in recordings]
+    return cut, len(reduce(np.union1d, names))
+
+
+def _averaged(repeated: Sequence[Sequence[np.ndarray]]) -> tuple[list[np.ndarray], np.ndarray]:
+    """Average each run's repeats, and estimate each channel's variance among them."""
+    means = []
+    squares = np.zeros(repeated[0][0].shape[1])
+    dof = 0
+    for repeats in repeated:
+        length = min(map(len, repeats))
+        means.append(
+            repeats[0]
+            if len(repeats) == 1
+            else sum(own[:length] for own in repeats) / np.float32(len(repeats))
+        )
+        for own in repeats if len(repeats) > 1 else ():
+            squares += np.square(own[:length] - means[-1]).sum(axis=0, dtype=np.float64)
+        dof += length * (len(repeats) - 1)
+    return means, squares / (dof or np.nan)
+
+
+def _channel_table(recording: Recording, noise: np.ndarray) -> pl.DataFrame:
+    array = recording.array
+    places = {
+        axis: array[axis].to_numpy() if axis in array.coords else np.full(len(noise), np.nan)
+        for axis in "xyz"
+    }
+    names = pl.Series(array["channel"].to_numpy().tolist()).cast(pl.String)
+    table = pl.DataFrame({"column": np.arange(len(noise)), "channel": names, **places, "noise": noise})
+    return table.cast(dict.fromkeys("xyz", pl.Float64)).fill_nan(None)

@@ -32,6 +32,7 @@ from benchmarks.simulation import (
     recordings,
     scores,
     sparse_claims,
+    stories,
     triplet_claims,
 )
 from benchmarks.simulation.study import Outcomes, Study
@@ -120,19 +121,25 @@ def rejection_rates(
 
 def main() -> int:
     scenarios = {each.__name__: (each, {}) for each in (*NULLS, *POWERS)} | OTHER_SIZES
-    scenarios |= {name: (scenario, {}) for name, scenario in (designs.NULLS | designs.POWERS).items()}
+    powers = designs.POWERS | stories.POWERS
+    scenarios |= {name: (scenario, {}) for name, scenario in (designs.NULLS | stories.NULLS | powers).items()}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("scenarios", nargs="*", help=f"{', '.join(scenarios)}, or with --data shuffled_fmri")
+    parser.add_argument(
+        "scenarios", nargs="*", help=f"{', '.join(scenarios)}, or with --data shuffled_fmri and alice_*"
+    )
     parser.add_argument("--studies", type=int, default=1000)
     parser.add_argument("--items", type=int, default=40)
     parser.add_argument("--participants", type=int, default=12)
     parser.add_argument("--measure", default="spearman", choices=list(optional_measures()))
-    parser.add_argument("--data", type=Path, help="a folder that holds pereira/")
+    parser.add_argument("--data", type=Path, help="a folder that holds pereira/ and alice/")
     options = parser.parse_args()
     if options.data:
         scenarios["shuffled_fmri"] = scores.shuffled_fmri(options.data), {}
+        alice_nulls, alice_powers = stories.on_alice(options.data)
+        powers |= alice_powers
+        scenarios |= {name: (scenario, {}) for name, scenario in (alice_nulls | alice_powers).items()}
     if unknown := set(options.scenarios) - set(scenarios):
         parser.error(f"unknown scenario {unknown.pop()!r}; choose from {', '.join(scenarios)}")
     failed = False
@@ -143,7 +150,7 @@ def main() -> int:
         for test, by in rejection_rates(scenario, options.studies, measure=options.measure, **size).items():
             shown = (f"{method} {x:{'.4f' if method == 'mean' else '6.1%'}}" for method, x in by.items())
             print(f"  {test:50}", "  ".join(shown), flush=True)
-            is_null = scenario not in POWERS and name not in designs.POWERS
+            is_null = scenario not in POWERS and name not in powers
             failed |= is_null and any(by.get(method, 0) > LIMIT for method in CHECKED)
             failed |= test == "good against fair, 12 each" and by["default"] < LEAST_POWER
     return int(failed)

@@ -20,7 +20,7 @@ _GAPS_IN_A_STRETCH = 8
 INNER_FOLDS = 5
 _MIN_SAMPLES_IN_A_STRETCH = 4
 # Whole runs are the folds unless the longest would be this many times the shortest.
-_MOST_UNEQUAL = 2
+_MOST_UNEQUAL = 2.5
 
 
 class InnerFit(NamedTuple):

@@ -86,7 +86,7 @@ def _given(ancestry: Ancestry, keys: set[str]) -> tuple[dict[str, set[str]], dic
                 files[row["file"] or f"the {row['role']}"].add(row["sha256"])
         given = flattened(job["parameters"]) | {"method version": job["method_version"]}
         # These follow from the files' names, and a file that came or went is reported as such.
-        for name in given.keys() - {"names", "formats", "alone"}:
+        for name in given.keys() - {"names", "owners", "formats", "alone"}:
             settings[f"{job['kind']} {name}"].add(str(given[name]))
     return files, settings
 

@@ -151,7 +151,9 @@ def planned_power(study: Study) -> Outcomes:
     row = _good_against_fair(
         replace(study, resampling=replace(study.resampling, permutations=0, bootstrap=1000))
     )
-    pilot = Pilot.of(row | {"n_items": study.n_items, "n_participants": study.n_participants})
+    pilot = Pilot.of(
+        row | {"n_items": study.n_items, "n_units": study.n_items, "n_participants": study.n_participants}
+    )
     plan = pilot.plan(_true_difference(study.n_participants))
     yield "the pilot", "default", row["p"]
     yield "the pilot, by its own estimate", "default", float(study.rng.random() > plan["power_now"])

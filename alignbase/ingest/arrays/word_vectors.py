@@ -21,6 +21,8 @@ from alignbase.ingest.tables.spreadsheets import TOP_LINES
 from alignbase.labelled.items import MAX_ITEMS, item_key
 
 _LONGEST_LINE = 2**22
+# Each of a file's millions of words is seen once.
+_uncached_key = item_key.__wrapped__
 
 
 def is_word_vectors(path: Path) -> bool:
@@ -59,7 +61,7 @@ def read_word_vectors(
             if spelling is not None:
                 if exact == len(spelling) and number > MAX_ITEMS:
                     break  # a small file is read to its end, to catch a word given twice
-                if item_key(line[: line.find(" ")]) not in first_words:
+                if _uncached_key(line[: line.find(" ")]) not in first_words:
                     continue
             if not line.strip():
                 continue

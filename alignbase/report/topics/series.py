@@ -29,6 +29,11 @@ def findings(run: Run) -> Iterator[str]:
     )
     for rows in grouped(best, "condition", "target").values():
         top = highest(rows, "r")[0]
+        if top["detrended_r"] is not None and top["r"] - top["detrended_r"] > max(top["r"] / 4, 0.01):
+            yield (
+                f"On {target_name(top)}, part of the best score rests on slow drifts: without each fold's linear trend, "
+                f"{model_name(top, best)} has r = {score(top['detrended_r'])}."
+            )
         own = delays.get((top["model"], top["input"], top["condition"], top["target"]), [])
         if len(own) > 1:
             peak = highest(own, "r")[0]
@@ -134,6 +139,7 @@ def _testing(run: Run, best: list[Record], targets: list[Record]) -> Iterator[st
     )
     yield (
         f"Tests on time series take {sizes} contiguous stretches of the held-out time as their units{doubled}. "
+        "A score counts as above 0 only if it also is without each fold's linear trend, which slow drifts give away. "
         "Channels were tested by Student's t over those, with the false discovery rate [@benjamini1995] controlled "
         "over each participant's channels and layers."
     )

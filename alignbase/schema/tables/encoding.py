@@ -4,7 +4,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from alignbase.schema.tables.declare import correlation, integer, job_key, number, probability, table, text
+from alignbase.schema.tables.declare import (
+    added,
+    correlation,
+    integer,
+    job_key,
+    number,
+    probability,
+    table,
+    text,
+)
 from alignbase.schema.tables.rsa import MODEL, TARGET, interval, labels, layer
 
 
@@ -37,6 +46,7 @@ table(
     integer("n_folds", "The number of folds; 1 for a fixed split", 1),
     integer("n_held_out", "The items that were predicted", 3),
     integer("n_groups", "The groups of related items among those, which are what is resampled", 2),
+    added(correlation("detrended_r", "For a time series, r without each fold's linear trend")),
     key=[*MODEL, *TARGET, "layer", "participant"],
     references={"scores": [*MODEL, *TARGET, "layer"]},
 )

@@ -36,6 +36,7 @@ KEYS = [
     ("inference", 'measures = "cka"', {"responses", "model"}),
     ("inference", "neighbours = 3", set()),
     ("inference", 'resample = "participants"', {"rdms", "responses", "time"}),
+    ("inference", 'groups = "set"\n[items]\nfile = "sets.csv"', EVERY),
     ("model", 'counterpart = "poor"', WITH_RDMS),
     ("target", 'controls = ["poor"]', EVERY),
     ("target", 'partition = ["good", "poor"]', WITH_RDMS),
@@ -54,6 +55,8 @@ KEYS = [
     ("end", '[robustness]\npooling = ["raw", "normalised"]', {"rdms", "responses"}),
     ("end", '[robustness]\npooling = ["first", "last"]', set()),
     ("end", "[encoding]\nfolds = 2", {"responses", "time"}),
+    ("end", "[encoding]\ngap = 10", set()),
+    ("end", '[encoding]\ntest_runs = "a"', set()),
     ("end", '[encoding]\nfolds = 2\nbanded = ["good", "poor"]', {"responses"}),
 ]
 
@@ -62,6 +65,7 @@ KEYS = [
 def lab(tmp_path_factory):
     lab = Lab.create(tmp_path_factory.mktemp("keys"))
     lab.write("people.tsv", "participant_id\tage\n1\t20\n2\t30\n3\t45\n4\t40\n")
+    lab.write("sets.csv", "item,set\n" + "".join(f"{item},{row // 2}\n" for row, item in enumerate(ITEMS)))
     lab.save("third.npy", noisy([1], seed=4))
     for number, responses in enumerate(noisy([0.5] * 4, seed=5), 1):
         lab.save(f"sub-{number}.npy", responses)

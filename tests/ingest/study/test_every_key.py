@@ -18,6 +18,7 @@ from alignbase.ingest.study.array_settings import ArrayFiles
 from alignbase.ingest.study.claims import ItemsSpec
 from alignbase.ingest.study.input_spec import InputSpec
 from alignbase.ingest.study.recording_settings import RecordingSettings
+from alignbase.ingest.study.series_settings import SeriesSettings
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.tables.stimuli import COLUMNS, read_stimuli
 from tests.lab import ITEMS, Lab, noisy
@@ -51,6 +52,8 @@ TARGET_KEYS = FILE_KEYS | {
     "window": [0, 1],
     "smooth": 1,
     "decimate": 2,
+    "interval": 2,
+    "delays": 2,
 }
 TARGETS = [
     {"rdms": "square.csv"},
@@ -138,16 +141,26 @@ def ignored(keys, read_with):
 
 def test_these_tests_know_every_key():
     sources = {"name", "rdms", "responses", "triplets", "model"}
-    of_analyses = {"controls", "partition"}
+    # The designs' tests try `serial`, and those of time series their keys.
+    of_analyses = {"controls", "partition", "serial"}
     assert set(ArrayFiles.model_fields) - sources == set(FILE_KEYS)
     assert set(TargetSpec.model_fields) <= {
         *TARGET_KEYS,
         *RecordingSettings.model_fields,
+        *SeriesSettings.model_fields,
         *sources,
         *of_analyses,
     }
     assert set(ItemsSpec.model_fields) == {"file", "column", "categorical", "continuous", "missing"}
-    assert set(InputSpec.model_fields) == {"file", "target", "columns"}
+    assert set(InputSpec.model_fields) == {
+        "file",
+        "target",
+        "columns",
+        "timeline",
+        "tier",
+        "pauses",
+        "resampling",
+    }
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=toml)
@@ -184,7 +197,7 @@ def test_no_entry_of_a_targets_columns_is_ignored(lab, target):
 def test_no_column_of_stimuli_is_ignored(tmp_path, shown, is_named):
     cells = {"text": "An otter", "image": "a.png", "audio": "a.wav", "word": "otter"}
     cells |= {"start": 3, "end": 8, "onset": 1, "offset": 2}
-    assert set(cells) == set(COLUMNS) - {"item"}
+    assert set(cells) == set(COLUMNS) - {"item", "film"}
     (tmp_path / "a.png").touch()
     (tmp_path / "a.wav").touch()
 

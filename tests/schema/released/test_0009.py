@@ -61,7 +61,10 @@ def test_it_is_whole_before_and_after_migration(released):
 
 
 def comparable(view, rows):
-    """As CHANGELOG.md says, RSA now leaves out the pairs within the `groups` of the study "encoding"."""
+    """As CHANGELOG.md says, RSA now leaves out the pairs within the `groups` of the study "encoding", and a
+    contrast with `paired = false` compares people's own scores."""
+    if "name" in rows.columns:
+        rows = rows.filter(pl.col("name").ne_missing("strangers"))
     if "measure" in rows.columns:
         is_fitted = pl.col("measure").str.starts_with("encoding")
     else:

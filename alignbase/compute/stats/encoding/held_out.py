@@ -26,21 +26,24 @@ class HeldOutScores:
         The number of items, held out or not.
     nested : float
         The mean score of the layers that the folds' training items pick.
+    detrended : LinearScores, optional
+        For a time series, the same without each fold's trend.
     """
 
     linear: LinearScores
     n_items: int
     nested: float
+    detrended: LinearScores | None = None
 
     def to_frame(self) -> pl.DataFrame:
         """Lay it out for the store, with the scores in the first row, and then each group's influence."""
-        rows = np.concatenate([self.linear.scores[None], self.linear.influence])
-        return pl.DataFrame({"values": rows, "n_items": self.n_items, "nested": self.nested})
+        columns = {"values": _rows(self.linear), "n_items": self.n_items, "nested": self.nested}
+        return pl.DataFrame(columns | ({"detrended": _rows(self.detrended)} if self.detrended else {}))
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> "HeldOutScores":
-        rows = frame["values"].to_numpy()
-        return cls(LinearScores(rows[0], rows[1:]), frame["n_items"][0], frame["nested"][0])
+        detrended = _linear(frame["detrended"]) if "detrended" in frame.columns else None
+        return cls(_linear(frame["values"]), frame["n_items"][0], frame["nested"][0], detrended)
 
     def layer_scores(self, design: Design) -> LayerScores:
         """Draw the mean over participants, under the target's `Design.for_held_out`."""
@@ -53,7 +56,20 @@ class HeldOutScores:
             reasons=[NOTHING_VARIES if np.isnan(score) else None for score in mean],
             participants=ParticipantScores(self.linear.scores, mean),
             held_out=self.nested,
+            detrended=self.detrended
+            and LayerScores(
+                design, np.nan_to_num(self.detrended.mean), self.detrended.draws(design), self.n_items
+            ),
         )
+
+
+def _rows(scores: LinearScores) -> np.ndarray:
+    return np.concatenate([scores.scores[None], scores.influence])
+
+
+def _linear(column: pl.Series) -> LinearScores:
+    rows = column.to_numpy()
+    return LinearScores(rows[0], rows[1:])
 
 
 def score_fits(

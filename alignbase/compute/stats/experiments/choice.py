@@ -149,7 +149,12 @@ def choose(evidence: Evidence) -> Choice:
     factors = {}
     if not crosses_all_pairs:
         factors["the same runs"] = confounds.run_sets
-    if not (evidence.is_cross_validated or keeps_order) and counts.std() > _EQUAL_COUNTS * counts.mean():
+    if evidence.is_cross_validated:
+        # Such a distance has no bias, but is noisier with fewer trials.
+        factors["about as many trials"] = (
+            _varying(levels(counts).tolist()) if confounds.count_levels and not keeps_order else ()
+        )
+    elif not keeps_order and counts.std() > _EQUAL_COUNTS * counts.mean():
         factors["about as many trials"] = confounds.count_levels or _nearly_equal(counts)
     # Groups move as a whole, so they cannot keep to a factor that splits them.
     factors = {name: factor for name, factor in factors.items() if _lie_within(groups, factor)}

@@ -82,6 +82,8 @@ class LayerScores:
         Whether the concept paper's tests apply.
     is_large_sample : bool
         Whether large-sample methods made the draws.
+    detrended : LayerScores, optional
+        The same without slow drifts. A layer is above chance only if it is so here too.
     """
 
     design: Design
@@ -99,6 +101,7 @@ class LayerScores:
     n_choices: int | None = None
     has_paper_test: bool = False
     is_large_sample: bool = False
+    detrended: "LayerScores | None" = None
 
     def __post_init__(self) -> None:
         # Rounded as in the store, so that a test is the same before and after.

@@ -91,11 +91,18 @@ def _test_against_chance(columns: _Columns, scores: LayerScores) -> None:
     scored = scores.scored
     if scores.permuted:
         if len(scores.permuted.scores) > 1:
-            tests = permutation_p(scores.permuted.scores[:, scored], scores.permuted.rounding[scored])
-            columns.layers["p"], columns.best["p"] = tests
+            permuted = permutation_p(scores.permuted.scores[:, scored], scores.permuted.rounding[scored])
+            columns.layers["p"], columns.best["p"] = permuted
     elif "items" in scores.draws:
-        over_items = scores.estimates(scored, replace(scores.design.scheme, over="items"))
-        columns.layers["p"], columns.best["p"] = one_sided_tests(over_items.less(scores.chance))
+        over_items = replace(scores.design.scheme, over="items")
+        tests = [
+            one_sided_tests(own.estimates(scored, over_items).less(scores.chance))
+            for own in filter(None, [scores, scores.detrended])
+        ]
+        columns.layers["p"] = np.max([p for p, _ in tests], axis=0)
+        # The best layer must itself pass each test, whichever layer is best there.
+        p_own = columns.layers["p"][scores.values[scored].argmax()]
+        columns.best["p"] = max(p_own, *(p_best for _, p_best in tests))
 
 
 def _add_intervals(columns: _Columns, scores: LayerScores) -> None:

@@ -19,10 +19,24 @@ def read_block(values: np.ndarray, channels: slice) -> np.ndarray:
     return values[channels]
 
 
+def spans_of(labels: np.ndarray) -> list[slice]:
+    """Return the span of each value among labels that never fall."""
+    edges = np.append(np.unique(labels, return_index=True)[1], len(labels))
+    return list(map(slice, edges[:-1], edges[1:]))
+
+
 def centred_in_runs(values: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """Take each run's mean off the last axis, whose samples are of these `runs`, one run after another."""
     centred = np.empty_like(values)
-    edges = np.append(np.unique(runs, return_index=True)[1], len(runs))
-    for own in map(slice, edges[:-1], edges[1:]):
+    for own in spans_of(runs):
         np.subtract(values[..., own], values[..., own].mean(axis=-1, keepdims=True), out=centred[..., own])
     return centred
+
+
+def detrended_in_runs(centred: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """Take each run's linear trend off a result of `centred_in_runs`, shape (n_channels, n_samples)."""
+    detrended = np.empty_like(centred)
+    for own in spans_of(runs):
+        time = np.linspace(-1, 1, own.stop - own.start, dtype=centred.dtype)
+        detrended[:, own] = centred[:, own] - np.outer(centred[:, own] @ time / (time @ time), time)
+    return detrended

@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alignbase.compute.stats.series.channels import centred_in_runs, channel_blocks, read_block
+from alignbase.compute.stats.series.channels import (
+    centred_in_runs,
+    channel_blocks,
+    detrended_in_runs,
+    read_block,
+)
 from alignbase.compute.stats.series.penalties import InParallel, PenaltyChoice
 from alignbase.compute.stats.series.predictors import Predictors
 from alignbase.compute.stats.series.stretches import StretchSums
@@ -55,7 +60,9 @@ class SeriesFit:
 
     Attributes
     ----------
-    sums : StretchSums
+    sums, detrended : StretchSums
+        The second are without the linear trend of each run's part of a fold. Where features and responses both
+        drift, the training samples on a fold's two sides give that trend away, across any gap.
     varies : bool
         Whether the features vary in any fold.
     traces : list of Traces
@@ -65,6 +72,7 @@ class SeriesFit:
     """
 
     sums: StretchSums
+    detrended: StretchSums
     varies: bool
     traces: list[Traces]
     channel: int
@@ -94,33 +102,48 @@ def fit_series(
     SeriesFit
     """
     sums = []
+    detrended = []
     traces = []
     varies = False
     channel = 0
-    for fold, (regression, own, means) in enumerate(
-        in_parallel(partial(_fit_fold, predictors, values, folds), range(len(folds)), choices)
-    ):
-        sums.append(own)
-        varies |= regression.varies
-        if fold == 0:
-            channel = int(own.r_terms.sum(axis=0).argmax())
-        measured, predicted = _held_out(regression, values, folds, slice(channel, channel + 1))
-        traces.append(Traces(*means, measured[0], predicted[0]))
-    return SeriesFit(StretchSums.joined(sums), varies, traces, channel)
+    for fold in in_parallel(partial(_fit_fold, predictors, values, folds), range(len(folds)), choices):
+        if not sums:
+            channel = int(fold.sums.r_terms.sum(axis=0).argmax())
+        sums.append(fold.sums)
+        detrended.append(fold.detrended)
+        varies |= fold.regression.varies
+        measured, predicted = _held_out(fold.regression, values, folds, slice(channel, channel + 1))
+        traces.append(Traces(fold.mean_measured, fold.mean_predicted, measured[0], predicted[0]))
+    return SeriesFit(StretchSums.joined(sums), StretchSums.joined(detrended), varies, traces, channel)
+
+
+class _FittedFold(NamedTuple):
+    regression: FoldRegression
+    sums: StretchSums
+    detrended: StretchSums
+    mean_measured: np.ndarray
+    mean_predicted: np.ndarray
 
 
 def _fit_fold(
     predictors: Predictors, values: np.ndarray, folds: TimeFolds, fold: int, choice: PenaltyChoice
-) -> tuple[FoldRegression, StretchSums, np.ndarray]:
+) -> _FittedFold:
     regression = FoldRegression(predictors, folds, fold, choice)
     stretches = folds.group[regression.split.test]
+    runs = folds.clock.run[regression.split.test]
     means = np.zeros((2, len(stretches)))
-    blocks = []
+    sums = []
+    detrended = []
     for channels in channel_blocks(values):
         measured, predicted = _held_out(regression, values, folds, channels)
-        means += measured.sum(axis=0) / len(values), predicted.sum(axis=0) / len(values)
-        blocks.append(StretchSums.of(measured, predicted, stretches))
-    return regression, StretchSums.joined(blocks, axis=1), means
+        means += np.array([measured.sum(axis=0), predicted.sum(axis=0)]) / len(values)
+        sums.append(StretchSums.of(measured, predicted, stretches))
+        detrended.append(
+            StretchSums.of(detrended_in_runs(measured, runs), detrended_in_runs(predicted, runs), stretches)
+        )
+    return _FittedFold(
+        regression, StretchSums.joined(sums, axis=1), StretchSums.joined(detrended, axis=1), *means
+    )
 
 
 def _held_out(

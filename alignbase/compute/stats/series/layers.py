@@ -36,7 +36,7 @@ class LayerFit:
 
     Attributes
     ----------
-    r, r2 : LinearScores
+    r, r2, detrended_r : LinearScores
         Each participant's means over channels.
     channels : dict of ndarray, each (n_channels,)
         `r`, `r2`, `penalty` and `p`. NaN where a channel or the layer never varies.
@@ -50,6 +50,7 @@ class LayerFit:
 
     r: LinearScores
     r2: LinearScores
+    detrended_r: LinearScores
     channels: dict[str, np.ndarray]
     r_by_fold: np.ndarray
     inner_errors: np.ndarray
@@ -87,14 +88,21 @@ def fit_layer(
             alone = OneLayer(replace(layer, values=values), predictors.penalties.tolist())
             r_by_delay[number] = _mean_r(alone, series, folds, choices, in_parallel)
     scores = StretchScores(fit.sums, folds)
+    detrended = StretchScores(fit.detrended, folds)
     chosen = [predictors.penalties[np.nan_to_num(choice.errors[0]).argmin(axis=0)] for choice in choices]
-    channels = {"r": scores.r, "r2": scores.r2, "penalty": np.exp(np.log(chosen).mean(axis=0)), "p": scores.p}
+    channels = {
+        "r": scores.r,
+        "r2": scores.r2,
+        "penalty": np.exp(np.log(chosen).mean(axis=0)),
+        "p": np.maximum(scores.p, detrended.p),
+    }
     is_scored = scores.is_scored & fit.varies
     n_scored = np.bincount(series.owner, scores.is_scored).clip(1)
     weights = scores.is_scored / n_scored[series.owner] / len(series.names)
     return LayerFit(
         r,
         r2,
+        detrended.by_participant(detrended.r, detrended.r_influence, series.owner),
         {name: np.where(is_scored, values, np.nan) for name, values in channels.items()},
         np.bincount(folds.fold_of_stretch, fit.sums.r_terms @ weights),
         np.array([choice.errors[0].min(axis=0) @ weights for choice in choices]),
@@ -184,8 +192,10 @@ def encode_series(
     for layer in layers:
         fits.append(fit_layer(layer, series, folds, penalties, len(delays)))
         advance(1 / n_layers)
-    r = LinearScores.joined([fit.r for fit in fits])
+    held_out = held_out_scores(fits, series)
+    r = held_out.linear
     r2 = LinearScores.joined([fit.r2 for fit in fits])
+    detrended = np.where(np.isnan(r.scores), np.nan, np.hstack([fit.detrended_r.scores for fit in fits]))
     channels = _channel_rows(fits, series, series_ceilings(series, folds))
     by_participant = channels.group_by("position", "layer", maintain_order=True).agg(
         ceiling=pl.col("ceiling").mean().clip(0, 1),
@@ -196,7 +206,7 @@ def encode_series(
     frames = {
         "channels": channels,
         "encoding_fits": by_participant.hstack(
-            to_frame(r=r.scores.ravel(), r2=r2.scores.ravel())
+            to_frame(r=r.scores.ravel(), r2=r2.scores.ravel(), detrended_r=detrended.ravel())
         ).with_columns(
             participant=pl.col("position"),
             n_folds=len(folds),
@@ -212,7 +222,14 @@ def encode_series(
             fit.traces.with_columns(layer=pl.lit(number, pl.Int64)) for number, fit in enumerate(fits, 1)
         ),
     }
-    return HeldOutScores(r, len(series.clock), _nested(fits, r)), frames
+    return held_out, frames
+
+
+def held_out_scores(fits: Sequence[LayerFit], series: TimeSeries) -> HeldOutScores:
+    """Put the layers' r side by side."""
+    r = LinearScores.joined([fit.r for fit in fits])
+    detrended = LinearScores.joined([fit.detrended_r for fit in fits])
+    return HeldOutScores(r, len(series.clock), _nested(fits, r), detrended)
 
 
 def _nested(fits: Sequence[LayerFit], r: LinearScores) -> float:

@@ -13,7 +13,7 @@ from scipy import special
 
 from alignbase.compute.stats.encoding.mixture import NEGLIGIBLE, empirical_prior
 from alignbase.compute.stats.encoding.ridge import Spectrum
-from alignbase.compute.stats.series.channels import centred_in_runs, channel_blocks, read_block
+from alignbase.compute.stats.series.channels import centred_in_runs, channel_blocks, read_block, spans_of
 from alignbase.compute.stats.series.predictors import Predictors
 from alignbase.labelled.time_folds import InnerFit, TimeFolds
 
@@ -37,15 +37,17 @@ class _Validation:
         self._fit = fit
         self._runs = runs[fit.split.test]
         bins = np.floor(np.log10(spectrum.values) / _BIN_WIDTH)
-        edges = np.append(np.unique(bins, return_index=True)[1], len(bins))
-        self._bins = list(map(slice, edges[:-1], edges[1:]))
+        self._bins = spans_of(bins)
         middles = np.array([np.exp(np.log(spectrum.values[own]).mean()) for own in self._bins])
         factors = middles / (middles + penalties[:, None])
         # The measured responses are the last part, with the weight −1.
         weights = np.column_stack([factors, -np.ones(len(penalties))])
         self._pair_weights = np.einsum("ab,ac->bca", weights, weights).reshape(-1, len(penalties))
         self._vectors = spectrum.vectors.astype(np.float32)
-        held_out = spectrum.held_out.T / np.sqrt(spectrum.values * middles.repeat(np.diff(edges)))[:, None]
+        held_out = (
+            spectrum.held_out.T
+            / np.sqrt(spectrum.values * middles[np.unique(bins, return_inverse=True)[1]])[:, None]
+        )
         self._held_out = [
             centred_in_runs(held_out[:, rows], self._runs[rows]).astype(np.float32)
             for rows, _ in fit.validations

@@ -13,6 +13,7 @@ from scipy import special
 
 from alignbase.compute.stats.encoding.totals import CROSSED_FOLDS, centring_correction
 from alignbase.compute.stats.inference.influence import LinearScores
+from alignbase.compute.stats.series.channels import spans_of
 from alignbase.labelled.time_folds import TimeFolds
 
 # The least variance of a z-scored channel, and of its prediction, that is more than rounding.
@@ -44,8 +45,7 @@ class StretchSums:
     @classmethod
     def of(cls, measured: np.ndarray, predicted: np.ndarray, stretches: np.ndarray) -> "StretchSums":
         """Sum one fold's centred samples, shape (n_channels, n_test), given each one's stretch."""
-        edges = np.append(np.unique(stretches, return_index=True)[1], len(stretches))
-        spans = list(map(slice, edges[:-1], edges[1:]))
+        spans = spans_of(stretches)
 
         def products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return np.array([np.vecdot(first[:, own], second[:, own]) for own in spans], np.float64)

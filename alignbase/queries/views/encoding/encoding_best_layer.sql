@@ -13,7 +13,7 @@ SELECT
     study, source, model, input, condition, target, layer, layer_name, r, best.ci_low, best.ci_high, best.p,
     held_out, adjusted_score AS adjusted_r, r2, ceiling, normalized_r, ceiling_reason, predicted_rho, resampled_over,
     n_items, n_held_out, n_groups, n_folds, n_participants, n_channels, n_scored, n_significant, family, position,
-    run_id, best.job_key, depth, tags
+    run_id, best.job_key, depth, tags, detrended_r
 FROM encoding_scores
 JOIN best_layers AS best USING (run_id, model, input, condition, target, layer)
 WHERE measure = 'encoding'

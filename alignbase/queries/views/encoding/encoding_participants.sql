@@ -6,7 +6,7 @@
 SELECT
     study, source, model, input, condition, target, fits.layer, participant, r, r2, ceiling,
     r / nullif(ceiling, 0) AS normalized_r, n_channels, n_scored, n_significant,
-    coalesce(fits.layer = best.layer, false) AS is_best, run_id, fits.job_key
+    coalesce(fits.layer = best.layer, false) AS is_best, run_id, fits.job_key, detrended_r
 FROM current_runs
 JOIN encoding_fits AS fits USING (run_id)
 LEFT JOIN (FROM best_layers WHERE measure = 'encoding') AS best USING (run_id, model, input, condition, target)

@@ -2,6 +2,7 @@
 -- empty: No study has encoding models. Add [encoding] to one whose targets have `responses`.
 -- column r: Pearson's r within each fold, averaged over folds, channels and participants
 -- column p: One-sided bootstrap p-value for new items, with these participants; not corrected over layers
+-- column detrended_r: For a time series, r without each fold's linear trend. `p` is the larger of the two's
 -- column r2: The same mean of R²; it can be far below 0
 -- column ceiling: The r that the true responses would reach, from repeats; for a time series, else the inter-subject correlation
 -- column normalized_r: r over the ceiling
@@ -20,6 +21,7 @@ WITH fits AS (
         run_id, model, input, condition, target, layer, n_folds, n_held_out, n_groups,
         -- An ordered sum has the same last digits on any number of threads.
         if(count(r2) = count(*), avg(r2 ORDER BY position), NULL) AS r2,
+        avg(detrended_r ORDER BY position) AS detrended_r,
         if(count(ceiling) = count(*), avg(ceiling ORDER BY position), NULL) AS ceiling,
         count(ceiling) AS n_ceilings, count(*) AS n_participants, sum(n_channels)::BIGINT AS n_channels,
         sum(n_scored)::BIGINT AS n_scored, sum(n_significant)::BIGINT AS n_significant
@@ -44,7 +46,7 @@ SELECT
         WHEN ceiling = 0 THEN 'the trials do not agree'
     END AS ceiling_reason,
     predicted_rho, is_best, gap, p_gap, differs_from_best, n_items, n_held_out, n_groups, n_folds, n_participants,
-    n_channels, n_scored, n_significant, reason, family, position, run_id, job_key, depth, tags
+    n_channels, n_scored, n_significant, reason, family, position, run_id, job_key, depth, tags, detrended_r
 FROM measure_scores
 JOIN fits USING (run_id, model, input, condition, target, layer)
 LEFT JOIN predicted USING (run_id, model, input, condition, target, layer)

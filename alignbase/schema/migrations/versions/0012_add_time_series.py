@@ -35,3 +35,4 @@ def upgrade() -> None:
         sa.Column("high_pass", sa.Double(), nullable=True),
         sa.Column("ceiling_from", sa.String(), nullable=True),
     )
+    op.add_column("encoding_fits", sa.Column("detrended_r", sa.Double(), nullable=True))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import alignbase
+from tests.compute.analyses.encoding.made_up import FACTS
 from tests.figures.test_figures import cut_off
 from tests.report.reading import panels, words
 
@@ -76,7 +77,7 @@ def test_the_report_words_the_results_and_their_method(results, tmp_path):
 
 def test_the_methods_give_a_fixed_split_and_penalty(plain, tmp_path):
     plain.edit('"sub-*_IT.npz"', '"sub-*_V1.npz"\naxes = ["trial", "channel"]')
-    plain.extend('split = "part"\npenalty = 5')
+    plain.extend('split = "part"\npenalty = 5' + FACTS)
     plain.run()
     text = _prose(alignbase.open(plain.warehouse.path), tmp_path / "a.html")
     assert "on a fixed set of 15 items" in text and "fixed at 5" in text
@@ -84,7 +85,7 @@ def test_the_methods_give_a_fixed_split_and_penalty(plain, tmp_path):
 
 
 def test_the_methods_say_that_groups_were_drawn(plain):
-    plain.extend('groups = "story"')
+    plain.extend('groups = "story"' + FACTS)
     plain.run()
     text = alignbase.open(plain.warehouse.path).methods()
     assert "draws over both groups of items and participants" in text and "each held-out group's" in text

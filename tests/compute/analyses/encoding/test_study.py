@@ -136,7 +136,7 @@ def test_other_draws_or_another_model_repeat_no_fit(plain):
     plain.edit("bootstrap = 200", "bootstrap = 0")
     plain.edit("[[targets]]", '[models.twin]\nembeddings = "twin.npz"\n[[targets]]')
     np.savez(plain.folder / "twin.npz", layers=MODELS["deep"][:2], items=ITEMS)
-    assert [line.split(",")[0] for line in plain.run().stderr.splitlines() if "Encoding" in line] == [
+    assert [line.split(",")[0] for line in plain.run().stderr.splitlines() if "Encoding (" in line] == [
         "  Encoding (twin"
     ]
     assert plain.sql("SELECT count(r), count(p) FROM encoding_best_layer") == [(4, 0)]

@@ -82,7 +82,10 @@ def test_a_design_sees_that_one_participant_lacks_most_pairs():
     complete = World(24).rdms(1, 1)
     sparse = thinned(complete, np.arange(0, 276, 5))
     mixed = RDMs(complete.items, complete.names, np.array([complete.values[0], sparse.values[1]]))
-    assert Design.of(mixed, RESAMPLING) == Design.of(sparse, RESAMPLING) != Design.of(complete, RESAMPLING)
+    assert not Design.of(complete, RESAMPLING).sparse_dof
+    assert Design.of(sparse, RESAMPLING).sparse_dof and not Design.of(sparse, RESAMPLING).raters
+    # Each pair is then averaged over those who have it, as raters' are.
+    assert Design.of(mixed, RESAMPLING).sparse_dof and Design.of(mixed, RESAMPLING).raters == mixed.names
 
 
 def test_shared_items_and_people_count_alike_in_paired_targets():

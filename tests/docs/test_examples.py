@@ -113,7 +113,15 @@ def keys_of(table):
 def test_every_study_key_and_table_is_documented():
     manual = "".join(
         PAGES[page].read_text()
-        for page in ("studies.md", "models.md", "shapes.md", "claims.md", "encoding.md", "recordings.md")
+        for page in (
+            "studies.md",
+            "models.md",
+            "shapes.md",
+            "claims.md",
+            "encoding.md",
+            "recordings.md",
+            "stories.md",
+        )
     )
     keys = set(keys_of(study_keys(declared_sections())))
     assert [key for key in sorted(keys) if not re.search(rf"`[\[{{ ]*{key}\b", manual)] == []

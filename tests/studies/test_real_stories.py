@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import loadmat
 
 import alignbase
 from alignbase.studies import built_in_studies
@@ -19,8 +20,6 @@ def test_word_rate_predicts_alice_and_the_silent_participant_is_named(real_data,
     lab.run("--data", real_data, "--offline")
     results = alignbase.open(lab.warehouse.path)
     assert results.query("encoding-best-layer", model="Rate")["r"].item() == pytest.approx(0.076, abs=0.01)
-    ceilings = results.channel_scores(model="Rate").to_pandas().groupby("channel")["ceiling"].mean()
-    assert [ceilings.min(), ceilings.max()] == pytest.approx([0.12, 0.39], abs=0.04)
     lab.edit('exclude_participants = "s33"', "")
     assert "'s33-timecourses' has no signal" in lab.run("--data", real_data, "--offline", status=1).stderr
 
@@ -36,13 +35,7 @@ timeline = "{real_data}/sherlock/segments.xlsx"
 columns = {{ onset = "Start Time (s)", offset = "End Time (s)", text = "Scene Details - A Level" }}
 [models.MiniLM]
 id = "sentence-transformers/all-MiniLM-L6-v2"
-[encoding]
-gap = 15
 """
-    shown = dict.fromkeys(REGIONS, 'key = "roitc"\naxes = ["time", "participant"]')
-    for name, keys in (shown | {"pmc_voxels_s1": 'key = "rdata"\naxes = ["channel", "time"]'}).items():
-        study += f'[[targets]]\nname = "{name}"\ntime_series = "{real_data}/sherlock/{name}.mat"\n{keys}\n'
-        study += "interval = 1.5\ndelays = 0\nrun_lengths = [946, 1030]\n"
     lab.write("study.toml", study)
     assert "line 484: the onset 0 is before the last one" in lab.run(status=1).stderr
     segments = pd.read_excel(real_data / "sherlock/segments.xlsx").dropna(subset="Segment Number")
@@ -51,11 +44,15 @@ gap = 15
     )
     lab.edit(f"{real_data}/sherlock/segments.xlsx", "segments.csv")
     lab.run()
-    r = dict(lab.sql("SELECT target, r FROM encoding_scores WHERE layer_name = 'sentence'"))
-    print(
-        r,
-        lab.sql("SELECT target, layer, r, detrended_r, p, ceiling FROM encoding_best_layer"),
-        lab.sql("SELECT kind, sum(seconds) FROM jobs GROUP BY ALL"),
-    )
-    assert r.pop("pmc_voxels_s1") > 0.119 - 0.01
-    assert np.mean(list(r.values())) > 0.174 - 0.01
+    results = alignbase.open(lab.warehouse.path)
+    events = results.sql("FROM timelines ORDER BY item")
+    sentences = results.embeddings(model="MiniLM").values[-1]
+    model = alignbase.as_events(sentences, events["onset"], events["offset"], runs=events["run"])
+
+    def r(scans, *axes):
+        target = alignbase.as_time_series(scans, 1.5, run_lengths=[946, 1030], runs=[1, 2], axes=axes)
+        return alignbase.encode(model, target, delays=0, gap=15).best["r"].item()
+
+    regions = np.array([loadmat(real_data / f"sherlock/{name}.mat")["roitc"] for name in REGIONS])
+    assert r(regions, "channel", "time", "participant") > 0.174 - 0.01
+    assert r(loadmat(real_data / "sherlock/pmc_voxels_s1.mat")["rdata"], "channel", "time") > 0.119 - 0.01

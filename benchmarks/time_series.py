@@ -48,7 +48,7 @@ def made_up(n_samples: int, n_channels: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def peer_fit(make: Any, delayed: np.ndarray, scans: np.ndarray, folds: Any) -> tuple[float, float]:
-    """Return the time of the peer's fits and predictions, on the same outer and inner folds, and its mean r."""
+    """Time the peer's fits and predictions on the same outer and inner folds, and give its mean r."""
     seconds = 0.0
     scores = []
     for fold, split in enumerate(folds.splits):

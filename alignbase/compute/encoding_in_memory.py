@@ -46,7 +46,7 @@ class EncodingScores:
     controlled : DataFrame or None
         Each layer's unique R² beyond the `controls`, if there are any.
     delays, series : DataFrame or None
-        For a time series: each layer's `r` at each `delay` alone, and its rows of the view `predicted_series`.
+        For a time series: each layer's `r` at each `delay` alone, and its rows of `predicted_series`.
     """
 
     layers: pl.DataFrame
@@ -113,7 +113,7 @@ def encode(
     device : str
         Where the products are computed: "auto", "cpu", "cuda" or "mps". A time series is fitted on the CPU.
     delays : sequence of float, or dict
-        For a time series: the seconds by which the response follows the stimulus, or their "first" and "last".
+        For a time series: the seconds from the stimulus to the response, or their "first" and "last".
     gap, test_runs, resampling
         For a time series, as in a study file.
 
@@ -153,7 +153,8 @@ def _given(options: Mapping[str, Any], target: object) -> dict[str, Any]:
     is_series = isinstance(target, TimeSeries)
     for name in sorted(given.keys() & (_OF_ITEMS if is_series else _OF_SERIES)):
         raise InputError(
-            f"`{name}` has no effect on {'a time series' if is_series else 'a target that is no time series'}."
+            f"`{name}` has no effect on "
+            f"{'a time series' if is_series else 'a target that is no time series'}."
         )
     return given
 

@@ -47,7 +47,7 @@ def prepare_series(
         raise InputError("A time series needs vectors with times: wrap the features in alignbase.as_events.")
     if resampling not in (None, *get_args(Resampler)):
         raise InputError(f"resampling must be one of {listing(get_args(Resampler))}, not {resampling!r}.")
-    if delays is None or not np.size(delays):
+    if delays is None or not np.size(np.asarray(delays)):
         raise InputError("A time series needs `delays`, in seconds, such as [2, 4, 6, 8] for fMRI.")
     if gap is not None and not 0 <= gap < np.inf:
         raise InputError(f"gap must be 0 or more seconds, not {gap!r}.")
@@ -56,12 +56,13 @@ def prepare_series(
             'The `folds` of a time series are a number or "run", and have no effect on `test_runs`.'
         )
     clock = target.clock
+    held_out = [str(run) for run in np.asarray(test_runs).ravel().tolist()]
     try:
         given = DelaySpan(**delays) if isinstance(delays, Mapping) else tuple(np.atleast_1d(delays).tolist())
         check_delays(given)
         listed = listed_delays(given, clock.interval)
         n_gap = stats.default_gap(target, listed) if gap is None else gap_in_samples(gap, clock.interval)
-        dealt = make_time_folds(clock, n_gap, folds, list(map(str, np.atleast_1d(test_runs).tolist())))
+        dealt = make_time_folds(clock, n_gap, folds if isinstance(folds, str) else int(folds), held_out)
     except (InputError, ValueError) as error:
         raise InputError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
     stories = list(dict.fromkeys(run.story for run in clock.runs))

@@ -56,12 +56,10 @@ def delays(sheet: Sheet, data: ChartData) -> None:
                 if key in some:
                     colour, shape = looks[key]
                     points = np.array([(row["delay"], row["r"]) for row in curve], float).T
-                    marks = {"marker": shape if len(curve) <= _MOST_MARKED_DELAYS else "", "markersize": 4}
-                    axes.plot(*points, color=colour, linewidth=1.1, **marks)
+                    marker = shape if len(curve) <= _MOST_MARKED_DELAYS else ""
+                    (line,) = axes.plot(*points, color=colour, linewidth=1.1, marker=marker, markersize=4)
                     name = _name(curve[0], best)
-                    keys[name if len(targets) == 1 else name.rpartition(" [")[0]] = Line2D(
-                        [], [], color=colour, **marks
-                    )
+                    keys[name if len(targets) == 1 else name.rpartition(" [")[0]] = line
             axes.axhline(0, color=style.MUTED, linewidth=0.6, zorder=1)
             axes.set(xlabel="Delay (s)", ylabel="Held-out r")
             axes.grid(axis="y")
@@ -95,7 +93,7 @@ def predictions(sheet: Sheet, data: ChartData) -> None:
             first = samples.row(0, named=True)
             titles = {
                 "mean_": "Mean of all channels",
-                "": f"Channel {label(first['channel'])} of {label(first['participant'])}",
+                "": f"One participant's channel {label(first['channel'])}",
             }
             if row["n_channels"] == 1:
                 del titles["mean_"]

@@ -1,4 +1,4 @@
-"""Films, through PyAV: their frames as a player shows them, and their sound. Times count from the first frame."""
+"""Films, through PyAV: frames as a player shows them, and sound. Times count from the first frame."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

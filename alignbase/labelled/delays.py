@@ -14,7 +14,7 @@ LOBES = 3
 
 
 def default_resampler(events: Events, interval: float) -> Resampler:
-    """Choose as the field does: Lanczos for words in fMRI, impulses in EEG, and the overlap for what lasts."""
+    """Choose as the field does: Lanczos for words in fMRI, impulses in EEG, and overlap for what lasts."""
     if events.are_levels:
         return "overlap"
     if np.median(events.offset - events.onset) < interval * (1 - SAME_TIME):
@@ -50,7 +50,7 @@ def delay_weights(
         runs = []
         for run in clock.runs:
             rows = np.flatnonzero(events.story == events.stories.index(run.story))
-            # In samples from the run's first, rounded so that an edge falls on a sample where it was meant to.
+            # In samples from the run's first, rounded so that an edge that is meant for a sample hits it.
             onset, offset = (
                 ((times[rows] + delay - run.start) / clock.interval).round(6)
                 for times in (events.onset, events.offset)
@@ -64,7 +64,7 @@ def delay_weights(
 
 
 def delayed(values: np.ndarray, weights: Sequence[sparse.csr_array]) -> np.ndarray:
-    """Turn (n_events, n_features) into float32 of shape (n_samples, n_delays × n_features), delay by delay."""
+    """Turn (n_events, n_features) into float32 (n_samples, n_delays × n_features), delay by delay."""
     exact = values.astype(np.float64)
     return np.hstack([(own @ exact).astype(np.float32) for own in weights])
 

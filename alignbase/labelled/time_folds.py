@@ -24,7 +24,7 @@ _MOST_UNEQUAL = 2.5
 
 
 class InnerFit(NamedTuple):
-    """A fit for choosing penalties. Each of `validations` has some rows of `split.test`, and the folds they serve."""
+    """A fit for choosing penalties. Each of `validations` is rows of `split.test` and the folds served."""
 
     split: Split
     validations: list[tuple[np.ndarray, np.ndarray]]
@@ -120,7 +120,7 @@ def make_time_folds(clock: Clock, gap: int, folds: int | str = 5, test_runs: Seq
     gap : int
         The samples on each side of a held-out one that are not trained on.
     folds : int or "run"
-        The number of contiguous folds, which are whole runs where those can be dealt evenly; or one for each run.
+        The number of contiguous folds, which are whole runs if those divide evenly; or one for each run.
     test_runs : sequence of str
         The timeline's runs that are the one test set, in place of folds.
 

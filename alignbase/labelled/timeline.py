@@ -52,7 +52,7 @@ class Events:
 
     @classmethod
     def frames(cls, stories: Sequence[str], durations: Sequence[float], step: float) -> "Events":
-        """Cut each run into spans of `step` seconds. A shorter rest is left out, unless it is all there is."""
+        """Cut each run into spans of `step` seconds. A shorter rest is left out, unless it is the whole."""
         counts = [max(int(duration / step + 1e-6), 1) for duration in durations]
         story = np.repeat(np.arange(len(counts)), counts)
         onset = np.concatenate([np.arange(count) * step for count in counts])

@@ -57,7 +57,7 @@ def channel_scores(
 
 
 def predicted_series(warehouse: Warehouse, connection: Connection, fit: Record) -> pl.DataFrame:
-    """Return the rows of `predicted_series` for the labels and the `layer` of a fit, in the order of the samples."""
+    """Return the rows of `predicted_series` for a fit's labels and `layer`, in the order of the samples."""
     labels = {name: fit[name] for name in LABELS}
     for stored in stored_outputs(connection, "traces"):
         if stored.labels == labels:

@@ -14,7 +14,9 @@ LABELS = ("study", "model", "input", "condition", "target")
 _JOB = "run_id, job_key, model, input, condition, target"
 # The rows of the jobs that have each output of a fit.
 _FITS = {
-    "channels": f"(SELECT {_JOB} FROM encoding_fits UNION SELECT {_JOB} FROM time_scores WHERE measure = 'encoding')",
+    "channels": (
+        f"(SELECT {_JOB} FROM encoding_fits UNION SELECT {_JOB} FROM time_scores WHERE measure = 'encoding')"
+    ),
     "traces": f"(SELECT DISTINCT {_JOB} FROM delay_fits)",
 }
 
@@ -71,7 +73,7 @@ def stored_arrays(connection: Connection, kind: str) -> list[StoredArray]:
 
 
 def stored_outputs(connection: Connection, name: str) -> list[StoredArray]:
-    """List the current runs' files: a fit's "channels" or "traces", or a searchlight's "map" or "participant_maps"."""
+    """List the current runs' files of one kind: "channels", "traces", "map" or "participant_maps"."""
     labels = [*LABELS, *(() if name in _FITS else ("participant", "controls"))]
     rows = connection.execute(
         f"SELECT DISTINCT {', '.join(labels)}, sha256, artifacts_kept FROM current_runs "

@@ -21,7 +21,8 @@ def preparation(model: Record, shown: Record) -> Iterator[str]:
         if model["architecture"] in VIDEO_NETWORKS:
             yield "its number of frames was spread evenly over each clip"
         else:
-            yield f"each clip's frames were taken about {model.get('step', DEFAULT_STEP):g} s apart, and their vectors averaged"
+            step = model.get("step", DEFAULT_STEP)
+            yield f"each clip's frames were taken about {step:g} s apart, and their vectors averaged"
         shown = shown | {"pictures": shown["films"]}
     if model["family"] == "baseline":
         return

@@ -46,7 +46,7 @@ def _clauses(shown: str | None, model: Record) -> Iterator[str]:
         yield from preparation(model, {"texts": 0, "pictures": 1})
     elif shown == "clips":
         before = model.get("context_seconds", SEEN_SECONDS)
-        yield f"each {step:g} s of film was seen with the {before:g} s before it, and all tokens were averaged"
+        yield f"each {step:g} s of film was seen with the {before:g} s before it, and its tokens averaged"
     elif shown == "sound":
         later = model.get("lookahead_seconds")
         yield (

@@ -55,7 +55,7 @@ class LazyLayers(Iterable[np.ndarray]):
 class StoredSeries(StoredArrays):
     """Continuous recordings in the store, with a row for each channel, cut to a common `clock`.
 
-    Each participant has a clock of their own, a number of repeats for each of its runs, and a `PersonSeries.space`.
+    Each participant has a clock, a number of repeats for each of its runs, and a `PersonSeries.space`.
     """
 
     clock: Clock

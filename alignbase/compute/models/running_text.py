@@ -1,4 +1,4 @@
-"""Words in their story: the windows of tokens that a language model reads, so that no word sees a later one."""
+"""Words in their story: the windows of tokens that a model reads, so that no word sees a later one."""
 
 import re
 import unicodedata
@@ -61,7 +61,7 @@ class WindowReader:
 
     def batches(self, stimuli: Sequence[Stimulus], size: int | None) -> Iterator[list[Window]]:
         """Yield the windows of these stimuli, in batches of one length."""
-        windows = []
+        windows: list[Window] = []
         for _, of_story in groupby(enumerate(stimuli), key=lambda entry: id(entry[1].story)):
             windows += self._windows(dict(of_story))
         for batch in length_batches([len(window.ids) for window in windows], size):
@@ -79,7 +79,7 @@ class WindowReader:
         return opening or marks[:1], []
 
     def _tokens(self, words: Sequence[str]) -> list[list[int]]:
-        """Tokenise each word as it is written after another. A later word can then change none of its tokens."""
+        """Tokenise each word as it is written after another, so that no later word changes its tokens."""
 
         def encode(texts: list[str]) -> list[list[int]]:
             return self._tokenizer(texts, add_special_tokens=False, split_special_tokens=True)["input_ids"]
@@ -101,8 +101,8 @@ class WindowReader:
             if not 0 < len(spans[stimulus.position]) <= self._room:
                 raise InputError(
                     f"Event {int(stimulus.item):,}: {story[stimulus.position][:60]!r} has "
-                    f"{len(spans[stimulus.position]):,} tokens, and the model takes 1 to {self._room:,}. Shorten "
-                    "it, or name it in `pauses`."
+                    f"{len(spans[stimulus.position]):,} tokens, and the model takes 1 to {self._room:,}. "
+                    "Shorten it, or name it in `pauses`."
                 )
         sharing = self._sharing(spans)
         for first, members in groupby(stimuli.items(), key=lambda entry: sharing[entry[1].position][0]):
@@ -134,7 +134,7 @@ def _is_attached(word: str) -> bool:
 
 
 def pool_words(layers: Layers, windows: Sequence[Window], pooling: str | None) -> tuple[list[int], Layers]:
-    """Return the windows' stimuli, and in each layer the mean over each one's tokens, or its first or last."""
+    """Return the windows' stimuli, and in each layer the mean of each one's tokens, or the first or last."""
     width = len(windows[0].ids)
     indices = []
     rows = []
@@ -150,7 +150,8 @@ def pool_words(layers: Layers, windows: Sequence[Window], pooling: str | None) -
     for name, states in layers.items():
         if states.shape[:-1] != (len(windows), width):
             raise ModelError(
-                f"The model's layer {name!r} does not have one state for each token. Leave it out of `layers`."
+                f"The model's layer {name!r} does not have one state for each token. Leave it out of "
+                "`layers`."
             )
         taken = states.flatten(0, 1)[chosen].float().cpu()
         vectors[name] = torch.zeros(len(rows), taken.shape[1]).index_add_(0, word, taken) / counts[:, None]

@@ -34,7 +34,7 @@ _SINGLE_TEXT_KEYS = {"prompt", "lone_word_pooling", "leading_space"}
 
 @dataclass(frozen=True, eq=False)
 class Showing:
-    """A model's `events`, a stimulus for each unless it is a baseline of timelines, and the `keys` that it used.
+    """A model's `events`, a stimulus for each unless it is a timeline's baseline, and the `keys` it used.
 
     `kind` is one of "running text", "texts", "frames", "clips", "sound" and "baseline".
     """
@@ -71,7 +71,7 @@ def check_keys_used(
     timelines: Sequence[Showing],
     items: Sequence[Sequence[Stimulus]],
 ) -> None:
-    """Refuse a key that the study gives a model, if it has no effect on any of its timelines and lists of items."""
+    """Refuse a model's key that has no effect on any of its timelines and lists of items."""
     used = {key for shown in timelines for key in shown.keys}
     for stimuli in items:
         used |= _SINGLE_TEXT_KEYS | ({"step"} if stimuli[0].image and stimuli[0].seconds else set())
@@ -88,7 +88,8 @@ def frames_of(timeline: Timeline, step: float, durations: Sequence[float] = ()) 
     durations = durations or timeline.events.offset.tolist()
     if sum(durations) / step > MAX_EVENTS:
         raise InputError(
-            f"A `step` of {step:g} s cuts {timeline.files[0]} into over {MAX_EVENTS:,} frames. Make it longer."
+            f"A `step` of {step:g} s cuts {timeline.files[0]} into over {MAX_EVENTS:,} frames. Make it "
+            "longer."
         )
     return Events.frames(timeline.stories, durations, step)
 
@@ -107,7 +108,7 @@ def _to_baseline(model: PinnedModel, timeline: Timeline) -> Showing | None:
 
 
 def _of_texts(model: PinnedModel, events: Events) -> Showing | None:
-    """A sentence-transformers model takes each segment alone, as it was trained to, unless it has a `context`."""
+    """A sentence-transformers model takes each segment alone, as in training, unless it has a `context`."""
     labels = event_labels(len(events))
     takes_segments_alone = model.sentence and not events.are_words and model.settings.context is None
     if not model.reads(WORDS) or takes_segments_alone:
@@ -117,7 +118,7 @@ def _of_texts(model: PinnedModel, events: Events) -> Showing | None:
         raise InputError(
             f'{model.id}: a word in its story has no pooling "all". Choose "target", "first" or "last".'
         )
-    stimuli = {}
+    stimuli: dict[int, Stimulus] = {}
     for number in range(len(events.stories)):
         rows = np.flatnonzero(events.story == number).tolist()
         story = tuple(events.texts[row] for row in rows)
@@ -153,8 +154,8 @@ def _heard(
     stride = step * (1 + math.floor((settings.lookahead_seconds or 0) / step + 1e-9))
     if before + stride > _LONGEST_WINDOW:
         raise InputError(
-            f"{model.id} hears {_LONGEST_WINDOW} s at once, which `context_seconds`, `step` and `lookahead_seconds` "
-            "must share. Make one shorter."
+            f"{model.id} hears {_LONGEST_WINDOW} s at once, which `context_seconds`, `step` and "
+            "`lookahead_seconds` must share. Make one shorter."
         )
     for label, story, onset, offset in _spans(frames):
         begin = stride * math.floor(onset / stride + 1e-9)
@@ -166,7 +167,7 @@ def _heard(
 
 
 def as_frames(model: PinnedModel, stimuli: Sequence[Stimulus]) -> list[Stimulus]:
-    """Give a model of pictures each clip's frames, about `step` apart. An item's vectors are then averaged."""
+    """Give a model of pictures each clip's frames, about `step` apart. Their vectors are then averaged."""
     shown = []
     for stimulus in stimuli:
         if not (stimulus.film and stimulus.seconds) or model.reads(FILM):

@@ -96,7 +96,7 @@ def _config(model: PinnedModel) -> Mapping[str, Any]:
 
 
 def _tokens_read(model: PinnedModel, config: Mapping[str, Any], stimuli: Sequence[Stimulus]) -> float:
-    """Count the tokens of running text once in each window that holds them, and shared windows of sound once."""
+    """Count running text's tokens once in each window that holds them, and shared windows of sound once."""
     settings = model.settings
     if stimuli and stimuli[0].window:
         windows = {(stimulus.audio, stimulus.window) for stimulus in stimuli}

@@ -15,7 +15,7 @@ from alignbase.labelled.items import Stimulus
 
 
 class VideoEncoder(Encoder):
-    """Sees as many frames as it was trained on, spread evenly over a clip. A vector is the mean over tokens."""
+    """Sees as many frames as in training, spread evenly over a clip. A vector is the mean over tokens."""
 
     def __init__(self, loader: Loader) -> None:
         super().__init__(loader)
@@ -30,7 +30,7 @@ class VideoEncoder(Encoder):
             assert stimulus.film and stimulus.seconds
             start, stop = stimulus.seconds
             times = start + (stop - start) * (np.arange(self.n_frames) + 0.5) / self.n_frames
-            frames = np.stack([read_frame(stimulus.film, time) for time in times])
+            frames = np.stack([np.asarray(read_frame(stimulus.film, time)) for time in times])
             inputs = self.processor(videos=[frames], do_sample_frames=False, return_tensors="pt")
             yield [index], self.hooks.run(partial(self._forward, self.loader.to_device(inputs)), _mean_token)
 

@@ -84,7 +84,8 @@ def _run_settings(spec: TargetSpec, stories: Sequence[str], timelines: Sequence[
     named = [*spec.runs, *(spec.trigger if isinstance(spec.trigger, dict) else ())]
     if unknown := [name for name in named if name not in stories]:
         raise InputError(
-            f"Target {spec.name!r}: the timeline has no run {listing(unknown)}. It has {listing(stories, 30)}."
+            f"Target {spec.name!r}: the timeline has no run {listing(unknown)}. It has "
+            f"{listing(stories, 30)}."
         )
     if spec.runs and len(stories) == 1:
         raise InputError(f"Target {spec.name!r}: `runs` has no effect, since the timeline has one run.")
@@ -102,7 +103,7 @@ def _run_settings(spec: TargetSpec, stories: Sequence[str], timelines: Sequence[
 def _by_participant(
     paths: Sequence[Path], sides: Sequence[str], stories: Sequence[str]
 ) -> tuple[dict[str, list[Path]], dict[Path, str | None]]:
-    """Group files by participant, and find the story that each is named after. A story's name counts as a run's."""
+    """Group files by participant, and find the story, which is a run, that each is named after."""
     story_of: dict[Path, str | None] = dict.fromkeys(paths)
     renamed = {}
     for path, part in zip(paths, own_parts(paths), strict=True):
@@ -241,8 +242,8 @@ def _check_people(spec: TargetSpec, people: pl.DataFrame) -> None:
     )
     if len(twins) and not spec.allow_identical:
         raise InputError(
-            f"the participants {listing(twins['participant'])} have identical data, so one person would count twice. "
-            "Leave out the copy, or set allow_identical = true."
+            f"the participants {listing(twins['participant'])} have identical data, so one person would "
+            "count twice. Leave out the copy, or set allow_identical = true."
         )
     if spec.repeats and max(map(max, people["repeats"].to_list())) == 1:
         raise InputError("`repeats` has no effect, since no participant has a run twice. Leave it out.")

@@ -84,7 +84,7 @@ def _store_events(jobs: Sequence[Job], _: Workspace) -> Iterator[Written]:
 
 
 def events_job(model: PinnedModel, shown: Showing, timeline: StudyTimeline) -> Job:
-    """Return the job that runs a network on a timeline. Its key has the texts or films, and no word's time."""
+    """Return the job that runs a network on a timeline. Its key has texts or films, and no word's time."""
     content = replace(timeline.content, sha256=hash_value([timeline.content.sha256, shown.kind]))
     job = layers_job(model, Stimuli(list(shown.stimuli), content, timeline.files))
     return replace(job, parameters={**job.parameters, "shown": shown.kind, "timeline_version": _VERSION})
@@ -168,8 +168,8 @@ def storing_task(name: str, vectors: object, events: Events, content: Input) -> 
         raise InputError(f"Model {name!r} has {n_rows:,} rows, but its timeline has {len(events):,} events.")
     for row in np.flatnonzero(np.abs(vectors.events.onset - events.onset) > 1e-3):
         raise InputError(
-            f"Model {name!r}: event {row + 1:,} is at {vectors.events.onset[row]:g} s, and in its timeline at "
-            f"{events.onset[row]:g} s."
+            f"Model {name!r}: event {row + 1:,} is at {vectors.events.onset[row]:g} s, and in its timeline "
+            f"at {events.onset[row]:g} s."
         )
     return Task(
         f"Storing {name}",

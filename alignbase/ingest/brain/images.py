@@ -150,7 +150,8 @@ def _interval(header: Any) -> float | None:
     """Read a volume's repetition time. A 1 without a unit is only what writers leave there by default."""
     import nibabel
 
-    step, *_ = (*header.get_zooms()[3:], 0)
+    zooms = header.get_zooms()
+    step = zooms[3] if len(zooms) > 3 else 0
     if isinstance(header, nibabel.freesurfer.mghformat.MGHHeader):
         return _seconds(step / 1000)
     unit = header.get_xyzt_units()[1] if isinstance(header, nibabel.Nifti1Header) else "unknown"

@@ -56,8 +56,8 @@ def clean(where: str, values: np.ndarray, interval: float, high_pass: float | No
         for sample, channel in np.argwhere(~np.isfinite(kept)):
             raise InputError(
                 f"{where}: channel {block.start + channel + 1:,} is missing or infinite in sample "
-                f"{np.flatnonzero(~is_censored)[sample] + 1:,}. Make it NaN in all samples to leave it out, or "
-                "all channels NaN there to censor the sample."
+                f"{np.flatnonzero(~is_censored)[sample] + 1:,}. Make it NaN in all samples to leave it out, "
+                "or all channels NaN there to censor the sample."
             )
         size = np.abs(kept.mean(axis=0))
         kept -= basis @ (basis.T @ kept)

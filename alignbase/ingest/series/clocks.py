@@ -34,14 +34,15 @@ def common_clock(clocks: Mapping[str, Clock], shared: bool) -> Clock:
             if shared:
                 continue
             raise InputError(
-                f"The run {story!r} is missing for {listing(lacking)}. Name them in `exclude_participants`, or set "
-                "shared_items = true to keep the runs that all have."
+                f"The run {story!r} is missing for {listing(lacking)}. Name them in `exclude_participants`, "
+                "or set shared_items = true to keep the runs that all have."
             )
         shortest, longest = (pick(sizes, key=sizes.__getitem__) for pick in (min, max))
         if sizes[shortest] < (1 - _MOST_MISSING) * sizes[longest]:
             raise InputError(
-                f"The run {story!r} has {sizes[shortest]:,} samples for {shortest!r}, and {sizes[longest]:,} for "
-                f"{longest!r}. Name one in `exclude_participants` or, if all begin together, `crop` them."
+                f"The run {story!r} has {sizes[shortest]:,} samples for {shortest!r}, and "
+                f"{sizes[longest]:,} for {longest!r}. Name one in `exclude_participants` or, if all begin "
+                "together, `crop` them."
             )
         runs.append(RecordedRun(story, start, sizes[shortest]))
     if not runs:
@@ -61,13 +62,14 @@ def check_fit(
         runs = [run for run in clock.runs if run.story == story]
         begin = min(run.start for run in runs)
         end = max(run.start + run.n_samples * clock.interval for run in runs)
-        recorded = f"{sum(run.n_samples for run in runs):,} samples of {clock.interval:g} s, from {begin:g} to {end:g} s"
+        n_samples = sum(run.n_samples for run in runs)
+        recorded = f"{n_samples:,} samples of {clock.interval:g} s, from {begin:g} to {end:g} s"
         rows = np.flatnonzero(events.story == events.stories.index(story))
         times = events.offset if is_recorded else events.onset
         for row in () if is_cropped else rows[times[rows] > end + _EVENTS_BEYOND_SECONDS]:
             raise InputError(
-                f"{places[row]}: the time {times[row]:g} lies beyond the recording, which has {recorded}. {causes}. "
-                f"If only a part was recorded, set crop = [{begin:g}, {end:g}]."
+                f"{places[row]}: the time {times[row]:g} lies beyond the recording, which has {recorded}. "
+                f"{causes}. If only a part was recorded, set crop = [{begin:g}, {end:g}]."
             )
         first = rows[0]
         last = rows[events.offset[rows].argmax()]
@@ -79,6 +81,7 @@ def check_fit(
         ):
             if silence > allowed or (is_apart and silence > 0):
                 raise InputError(
-                    f"{places[row]}: the timeline {time}, but the recording has {recorded}. {causes}. If nothing "
-                    f"was presented in the rest, set crop = [{events.onset[first]:g}, {events.offset[last]:g}]."
+                    f"{places[row]}: the timeline {time}, but the recording has {recorded}. {causes}. If "
+                    f"nothing was presented in the rest, set crop = [{events.onset[first]:g}, "
+                    f"{events.offset[last]:g}]."
                 )

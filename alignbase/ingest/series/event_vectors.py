@@ -35,7 +35,7 @@ def read_event_vectors(
     paths : sequence of Path
     events : Events
     is_event : ndarray of bool
-        For each row of the timeline, whether it is no pause. A file for all runs may have rows for the pauses.
+        Whether each row of the timeline is no pause. A file for all runs may have rows for the pauses.
     key, axes : sequence of str
         As in a study file.
 
@@ -89,7 +89,7 @@ def _layers(
             arrays |= {
                 f"{name}/{n}" if cells[1:] else name: cell.load(path) for n, cell in enumerate(cells, 1)
             }
-    layers = {}
+    layers: dict[str, np.ndarray] = {}
     for name, array in arrays.items():
         where = f"{path}, {name!r}" if name else str(path)
         stack = stacked_layers(where, array, axes, is_event, are_frames)
@@ -124,8 +124,8 @@ def stacked_layers(
         what = "frames of this `step`" if are_frames else "events"
         pauses = f" and {len(is_event) - n_events:,} pauses" if len(is_event) > n_events else ""
         raise InputError(
-            f"{where} is {shape}, but the timeline has {n_events:,} {what}{pauses}. It needs a row for each, in "
-            "their order. If its dimensions are in another order, name them with `axes`."
+            f"{where} is {shape}, but the timeline has {n_events:,} {what}{pauses}. It needs a row for "
+            "each, in their order. If its dimensions are in another order, name them with `axes`."
         )
     layers = [layer.reshape(n_events, -1).astype(np.float32) for layer in stack]
     for layer in layers:

@@ -192,7 +192,10 @@ def series_axes_problem(axes: Sequence[str]) -> str | None:
     spatial = {*named} & {*SPATIAL_AXES}
     is_valid = {*named} <= {*_AXES} and len({*named}) == len(named) and "time" in named
     if axes and not (is_valid and (not spatial or (len(spatial) == 3 and "channel" not in named))):
-        return "the `axes` of a time series are 'time', and perhaps 'channel' (or 'x', 'y' and 'z'), 'participant' and 'run'"
+        return (
+            "the `axes` of a time series are 'time', and perhaps 'channel' (or 'x', 'y' and 'z'), "
+            "'participant' and 'run'"
+        )
     return None
 
 
@@ -264,7 +267,7 @@ def _interval_of(path: Path, times: np.ndarray) -> float:
         )
     if abs(times[0]) > interval:
         raise InputError(
-            f"{path}: its times begin at {times[0]:g}, which may or may not be on the timeline's clock. Remove that "
-            "column, or name the others with `key`, and give `interval` and `start`."
+            f"{path}: its times begin at {times[0]:g}, which may or may not be on the timeline's clock. "
+            "Remove that column, or name the others with `key`, and give `interval` and `start`."
         )
     return float(interval)

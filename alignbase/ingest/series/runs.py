@@ -104,7 +104,7 @@ FileParts = tuple[list[SeriesPart], str | None]
 def read_people(
     paths: Sequence[Path], sides: Sequence[str], stories: Sequence[str | None], given: SeriesFormat
 ) -> dict[str, list[FileParts]]:
-    """Read one participant's files, or arrays that hold several. Each path has a hemisphere and a story, or none."""
+    """Read one participant's files, or arrays that hold several. A path may have a hemisphere and a story."""
     if set(sides) == set(SIDES):
         given = replace(given, anatomy=replace(given.anatomy, has_two_sides=True))
         left, right = ([row for row, own in enumerate(sides) if own == side] for side in SIDES)
@@ -137,7 +137,7 @@ def _both_sides(left: Path, right: Path, given: SeriesFormat) -> list[SeriesPart
 
 
 def person_series(name: str, files: Sequence[FileParts], settings: RunSettings) -> PersonSeries:
-    """Cut a participant's files into runs, place those on the timeline, and clean them. This overwrites them."""
+    """Cut a participant's files into runs, put those on the timeline, and clean them in place."""
     interval, stated = _interval([part for parts, _ in files for part in parts], settings.interval)
     by_file = [[run for part in parts for run in _split(part, story, settings)] for parts, story in files]
     runs = [_cropped(run, interval, settings) for run in _placed(by_file, settings)]
@@ -165,7 +165,8 @@ def person_series(name: str, files: Sequence[FileParts], settings: RunSettings) 
                 else "Set `decimate`"
             )
             raise InputError(
-                f"{recording.where} has {len(values):,} samples, and a run needs {MIN_SAMPLES} to {MAX_SAMPLES:,}. {remedy}."
+                f"{recording.where} has {len(values):,} samples, and a run needs {MIN_SAMPLES} to "
+                f"{MAX_SAMPLES:,}. {remedy}."
             )
         is_zero = not values.any()
         own_varies, censored = clean(recording.where, values, interval, settings.high_pass)
@@ -203,8 +204,8 @@ def _interval(parts: Sequence[SeriesPart], given: float | None) -> tuple[float, 
     for first, part in pairwise(stated):
         if not np.isclose(first.interval or 0, part.interval or 0, rtol=1e-5, atol=0) and not given:
             raise InputError(
-                f"{first.recording.where} has a sample every {first.interval:g} s, and {part.recording.where} "
-                f"every {part.interval:g} s. Resample them to one rate."
+                f"{first.recording.where} has a sample every {first.interval:g} s, and "
+                f"{part.recording.where} every {part.interval:g} s. Resample them to one rate."
             )
     if given:
         return given, next(
@@ -224,7 +225,8 @@ def _split(part: SeriesPart, story: str | None, settings: RunSettings) -> Iterat
     if settings.run_lengths:
         if sum(settings.run_lengths) != n_samples:
             raise InputError(
-                f"{where} has {n_samples:,} samples, but `run_lengths` add up to {sum(settings.run_lengths):,}."
+                f"{where} has {n_samples:,} samples, but `run_lengths` add up to "
+                f"{sum(settings.run_lengths):,}."
             )
         edges = np.cumsum([0, *settings.run_lengths]).tolist()
         for number, (first, last) in enumerate(pairwise(edges), 1):
@@ -236,7 +238,8 @@ def _split(part: SeriesPart, story: str | None, settings: RunSettings) -> Iterat
         begins = sorted((sample, own or "") for own, mark in wanted for sample in part.marks.get(mark, ()))
         if not begins:
             raise InputError(
-                f"{where} has no trigger {listing(mark for _, mark in wanted)}. It has {listing(part.marks, 30) or 'none'}."
+                f"{where} has no trigger {listing(mark for _, mark in wanted)}. It has "
+                f"{listing(part.marks, 30) or 'none'}."
             )
         for (first, own), (last, _) in pairwise([*begins, (n_samples, "")]):
             yield replace(whole.cut(first, last, f"{where}, from sample {first + 1:,}"), story=own or None)
@@ -258,9 +261,9 @@ def _placed(by_file: Sequence[Sequence[_Run]], settings: RunSettings) -> list[_R
         raise InputError(f"{has_runs}, but `runs` names {len(stories)}.")
     if not all(stories):
         raise InputError(
-            f"{runs[list(stories).index(None)].recording.where} is not named after one of the timeline's runs: "
-            f"{listing(settings.stories)}. Name each file so, or list the timeline's run for each in `runs`. If "
-            "a file holds several runs, give their numbers of samples as `run_lengths`."
+            f"{runs[list(stories).index(None)].recording.where} is not named after one of the timeline's "
+            f"runs: {listing(settings.stories)}. Name each file so, or list the timeline's run for each in "
+            "`runs`. If a file holds several runs, give their numbers of samples as `run_lengths`."
         )
     if len(settings.start) not in (1, len(runs)):
         raise InputError(f"{has_runs}, but `start` has {len(settings.start)} times.")
@@ -274,8 +277,8 @@ def _placed(by_file: Sequence[Sequence[_Run]], settings: RunSettings) -> list[_R
         if (first := seen.setdefault((run.story, run.start), run)) is not run and not settings.repeats:
             raise InputError(
                 f"{first.recording.where} and {run.recording.where} both begin at {run.start:g} s of "
-                f"{run.story!r}. If the stimulus was repeated, set repeats = true. If they are parts of it, give "
-                "`start` a time for each run."
+                f"{run.story!r}. If the stimulus was repeated, set repeats = true. If they are parts of it, "
+                "give `start` a time for each run."
             )
     return runs
 
@@ -316,12 +319,11 @@ def _averaged(repeated: Sequence[Sequence[np.ndarray]]) -> tuple[list[np.ndarray
     dof = 0
     for repeats in repeated:
         length = min(map(len, repeats))
-        means.append(
-            repeats[0]
-            if len(repeats) == 1
-            else sum(own[:length] for own in repeats) / np.float32(len(repeats))
-        )
-        for own in repeats if len(repeats) > 1 else ():
+        if len(repeats) == 1:
+            means.append(repeats[0])
+            continue
+        means.append(reduce(np.add, (own[:length] for own in repeats)) / np.float32(len(repeats)))
+        for own in repeats:
             squares += np.square(own[:length] - means[-1]).sum(axis=0, dtype=np.float64)
         dof += length * (len(repeats) - 1)
     return means, squares / (dof or np.nan)

@@ -93,8 +93,8 @@ def same_stories(names: Sequence[str], stories: Sequence[str], where: str) -> li
         if sorted(found) == list(range(len(stories))):
             return found
     raise InputError(
-        f"{where}: {listing(names)} cannot be paired with the runs {listing(stories)}. Give each run the same "
-        "name or number on both sides."
+        f"{where}: {listing(names)} cannot be paired with the runs {listing(stories)}. Give each run the "
+        "same name or number on both sides."
     )
 
 

@@ -234,18 +234,19 @@ def _events(entries: Sequence[_Entry]) -> Events:
 
 
 def check_times(events: Events, places: Sequence[str]) -> None:
-    for row in np.flatnonzero(events.offset < events.onset):
+    for row in np.flatnonzero(events.offset < events.onset).tolist():
         raise InputError(
-            f"{places[row]}: it ends at {events.offset[row]:g}, before it begins at {events.onset[row]:g}. If "
-            "that column holds durations, name it `duration` in `columns`."
+            f"{places[row]}: it ends at {events.offset[row]:g}, before it begins at {events.onset[row]:g}. "
+            "If that column holds durations, name it `duration` in `columns`."
         )
     for story in range(len(events.stories)):
         rows = np.flatnonzero(events.story == story)
         for place in np.flatnonzero(np.diff(events.onset[rows]) < 0):
             before, row = rows[place : place + 2]
             raise InputError(
-                f"{places[row]}: the onset {events.onset[row]:g} is before the last one, {events.onset[before]:g}. "
-                "Put the rows in order or, if the clock starts again here, add a column `run`."
+                f"{places[row]}: the onset {events.onset[row]:g} is before the last one, "
+                f"{events.onset[before]:g}. Put the rows in order or, if the clock starts again here, add a "
+                "column `run`."
             )
     durations = events.offset - events.onset
     if (
@@ -258,8 +259,8 @@ def check_times(events: Events, places: Sequence[str]) -> None:
             f"{places[row]}: the word {events.texts[row]!r} lasts {durations[row]:g} s. If the times are "
             "milliseconds or samples, give them in seconds."
         )
-    for row in np.flatnonzero(np.maximum(-events.onset, events.offset) > _LONGEST_RUN_SECONDS):
+    for row in np.flatnonzero(np.maximum(-events.onset, events.offset) > _LONGEST_RUN_SECONDS).tolist():
         raise InputError(
-            f"{places[row]}: the time {events.offset[row]:g} is over a day from the run's start. Give the times "
-            "in seconds from there."
+            f"{places[row]}: the time {events.offset[row]:g} is over a day from the run's start. Give the "
+            "times in seconds from there."
         )

@@ -19,7 +19,7 @@ class InputSpec(Table):
     )
     columns: dict[str, str] | None = Field(
         None,
-        description="The file's own names for `item`, `text`, `image`, `audio`, `film` and the marks of a target.",
+        description="The file's names for `item`, `text`, `image`, `audio`, `film` and a target's marks.",
     )
     tier: Name | None = Field(None, description="A TextGrid's tier. Default: that of the words.")
     pauses: OneOrMore | None = Field(

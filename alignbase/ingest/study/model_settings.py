@@ -94,7 +94,7 @@ class ModelSettings(BaseModel):
         None,
         ge=0,
         le=30,
-        description="How much is heard on each side of a time span, or heard or seen before a timeline's frame",
+        description="How much is heard on each side of a span, or heard or seen before a timeline's frame",
     )
     context: int | None = Field(
         None, ge=0, description="The tokens before each word of a timeline. Default: 64"

@@ -68,8 +68,8 @@ class SeriesSettings(Table):
             return self
         if not self.delays:
             raise ValueError(
-                "`time_series` need `delays`, in seconds: [2, 4, 6, 8] is usual for fMRI, [0] if the scans are "
-                "already shifted, and { first = 0, last = 0.6 } for EEG"
+                "`time_series` need `delays`, in seconds: [2, 4, 6, 8] is usual for fMRI, [0] if the scans "
+                "are already shifted, and { first = 0, last = 0.6 } for EEG"
             )
         check_delays(self.delays)
         if self.trigger:

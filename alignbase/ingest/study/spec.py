@@ -217,8 +217,8 @@ class StudySpec(Table):
             for name in filter(None, [*(target.inputs or ()), target.input]):
                 if (name in self.timelines) != bool(target.time_series):
                     raise ValueError(
-                        f"target {target.name!r} names the input {name!r}, but `time_series` go with a `timeline`, "
-                        "and with nothing else"
+                        f"target {target.name!r} names the input {name!r}, but `time_series` go with a "
+                        "`timeline`, and with nothing else"
                     )
         for name, model in self.models.items():
             inputs = (

@@ -31,8 +31,8 @@ def read_stimuli(
     """The stimuli in the file's order. A stimulus whose `span` is None is its whole text.
 
     A table has the columns item, text and/or image, and either start and end or word to mark a target
-    word; or item and audio, with onset and offset to mark a time span; or item and film. `columns` maps these names to the
-    file's. Pictures and sounds are found beside the table, or by `locate`.
+    word; or item and audio, with onset and offset to mark a time span; or item and film. `columns` maps these
+    names to the file's. Pictures and sounds are found beside the table, or by `locate`.
     """
     if path.is_dir():
         if columns:

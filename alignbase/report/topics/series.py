@@ -17,8 +17,8 @@ _RESAMPLED = {
     "onset": "as impulses at the events' onsets",
 }
 _CEILINGS = {
-    "repeats": "the root of the share of its variance that does not differ among repeats, which were averaged",
-    "inter-subject correlation": "its correlation with the other participants' mean, which a model can exceed",
+    "repeats": "the root of the share of its variance that is the same in all repeats, which were averaged",
+    "inter-subject correlation": "its correlation with the other participants' mean, which a model can beat",
 }
 
 
@@ -31,8 +31,8 @@ def findings(run: Run) -> Iterator[str]:
         top = highest(rows, "r")[0]
         if top["detrended_r"] is not None and top["r"] - top["detrended_r"] > max(top["r"] / 4, 0.01):
             yield (
-                f"On {target_name(top)}, part of the best score rests on slow drifts: without each fold's linear trend, "
-                f"{model_name(top, best)} has r = {score(top['detrended_r'])}."
+                f"On {target_name(top)}, part of the best score rests on slow drifts: without each fold's "
+                f"linear trend, {model_name(top, best)} has r = {score(top['detrended_r'])}."
             )
         own = delays.get((top["model"], top["input"], top["condition"], top["target"]), [])
         if len(own) > 1:
@@ -49,8 +49,8 @@ def methods(run: Run) -> Iterator[str]:
     scored = grouped(best, "condition", "target")
     targets = run.sql(
         "SELECT * EXCLUDE (job_key) FROM series_targets JOIN targets USING (run_id, condition, target) "
-        f"JOIN (SELECT run_id, condition, target, n_folds, n_units FROM designs) USING (run_id, condition, target) "
-        f"WHERE run_id = {run.id} ORDER BY condition, target"
+        "JOIN (SELECT run_id, condition, target, n_folds, n_units FROM designs) "
+        f"USING (run_id, condition, target) WHERE run_id = {run.id} ORDER BY condition, target"
     )
     targets = [row for row in targets if (row["condition"], row["target"]) in scored]
     yield from _recordings(run, targets)
@@ -80,12 +80,14 @@ def _recordings(run: Run, targets: list[Record]) -> Iterator[str]:
 
 def _resampling(run: Run, best: list[Record], targets: list[Record]) -> Iterator[str]:
     steps = run.sql(
-        "SELECT DISTINCT model, json_extract_string(parameters, 'resampling') AS resampling FROM encoding_fits "
-        "JOIN job_inputs USING (run_id, job_key) JOIN (SELECT run_id, job_key AS made_by, kind, parameters FROM jobs) "
-        f"USING (run_id, made_by) WHERE run_id = {run.id} AND kind = 'delay-features' ORDER BY ALL"
+        "SELECT DISTINCT model, json_extract_string(parameters, 'resampling') AS resampling "
+        "FROM encoding_fits JOIN job_inputs USING (run_id, job_key) "
+        "JOIN (SELECT run_id, job_key AS made_by, kind, parameters FROM jobs) USING (run_id, made_by) "
+        f"WHERE run_id = {run.id} AND kind = 'delay-features' ORDER BY ALL"
     )
     for (resampling,), rows in grouped(steps, "resampling").items():
-        yield f"The features of {every(row['model'] for row in rows)} were resampled to the samples' times {_RESAMPLED[resampling]}."
+        models = every(row["model"] for row in rows)
+        yield f"The features of {models} were resampled to the samples' times {_RESAMPLED[resampling]}."
     by_delays = grouped(targets, "delays")
     for (text,), rows in by_delays.items():
         delays = json.loads(text)
@@ -101,15 +103,16 @@ def _folds(target: Record, asked: Record) -> str:
         return f"tested on the held-out run{'s' * (len(asked['test_runs']) > 1)} {every(asked['test_runs'])}"
     if target["whole_runs"]:
         return f"in {target['n_folds']} folds of whole runs"
-    return f"in {target['n_folds']} contiguous folds, without training on the {target['gap_seconds']:g} s on each side"
+    gap = target["gap_seconds"]
+    return f"in {target['n_folds']} contiguous folds, without training on the {gap:g} s on each side"
 
 
 def _fitting(run: Run, best: list[Record], targets: list[Record]) -> Iterator[str]:
     asked = run.settings["encoding"]
     for (folds,), rows in grouped((row | {"folds": _folds(row, asked)} for row in targets), "folds").items():
         yield (
-            f"Each layer predicted each channel of {every(map(target_name, rows))} by ridge regression with an "
-            f"intercept for each run, {folds}."
+            f"Each layer predicted each channel of {every(map(target_name, rows))} by ridge regression with "
+            f"an intercept for each run, {folds}."
         )
     models = {row["model"]: run.settings["models"][row["model"]] for row in best}
     is_scaled = {
@@ -121,10 +124,10 @@ def _fitting(run: Run, best: list[Record], targets: list[Record]) -> Iterator[st
         yield f"The penalty was fixed at {asked['penalty'][0]:g}."
     else:
         among = f" among {every(f'{penalty:g}' for penalty in asked['penalty'])}" if asked["penalty"] else ""
-        yield f"Each channel's penalty was chosen{among} on stretches that were held out of the training samples."
+        yield f"Each channel's penalty was chosen{among} on stretches held out of the training samples."
     yield (
-        "A layer's score is Pearson's r between the predicted and the measured series within each fold, averaged "
-        "over folds, channels and participants."
+        "A layer's score is Pearson's r between the predicted and the measured series within each fold, "
+        "averaged over folds, channels and participants."
     )
     for (kind,), rows in grouped((row for row in targets if row["ceiling_from"]), "ceiling_from").items():
         yield f"In {every(map(target_name, rows))}, a channel's noise ceiling is {_CEILINGS[kind]}."
@@ -138,24 +141,25 @@ def _testing(run: Run, best: list[Record], targets: list[Record]) -> Iterator[st
         else ", with the variance doubled since folds train on each other"
     )
     yield (
-        f"Tests on time series take {sizes} contiguous stretches of the held-out time as their units{doubled}. "
-        "A score counts as above 0 only if it also is without each fold's linear trend, which slow drifts give away. "
-        "Channels were tested by Student's t over those, with the false discovery rate [@benjamini1995] controlled "
-        "over each participant's channels and layers."
+        f"Tests on time series take {sizes} contiguous stretches of the held-out time as their "
+        f"units{doubled}. Channels were tested by Student's t over those stretches, with the false discovery "
+        "rate [@benjamini1995] controlled over each participant's channels and layers. A score counts as "
+        "above 0 only if it stays so without each fold's linear trend, which slow drifts give away."
     )
     if any(row["p"] is not None for row in best):
         yield (
             f"Intervals and comparisons come from {run.record['bootstrap']:,} bootstrap draws over "
-            f"{resampled(best, 'stretches')}, so that a new item is a new stretch of the stimulus. A score's one-sided "
-            "p comes from draws over stretches alone, and a best layer's is that of the maximum over layers."
+            f"{resampled(best, 'stretches')}, so that a new item is a new stretch of the stimulus. A "
+            "score's one-sided p comes from draws over stretches alone, and a best layer's is that of the "
+            "maximum over layers."
         )
     unique = run.read("encoding_controlled", "unique_r2 IS NOT NULL") + run.read(
         "banded_ridge", "unique_r2 IS NOT NULL"
     )
     if any(run.is_series(row) for row in unique):
         yield (
-            "Unique variance in a time series is the held-out R² that a banded ridge regression [@nunezelizalde2019] "
-            "loses without one model. Each channel averaged over weightings of the models and over penalties, by their "
-            "errors on held-out stretches and a prior learnt from all channels. Held-out features were kept within "
-            "their training range."
+            "Unique variance in a time series is the held-out R² that a banded ridge regression "
+            "[@nunezelizalde2019] loses without one model. Each channel averaged over weightings of the "
+            "models and over penalties, by their errors on held-out stretches and a prior learnt from all "
+            "channels. Held-out features were kept within their training range."
         )

@@ -45,7 +45,8 @@ def toml(value):
 
 def read_all(lab, time_series, top="", **keys):
     target = toml({"name": "T", "time_series": time_series, "delays": 2} | keys)
-    study = f'name = "s"\n{top}\ninputs.story.timeline = "story.csv"\nmodels.Rate.id = "word-rate"\ntargets = [{target}]'
+    study = f'name = "s"\n{top}\ninputs.story.timeline = "story.csv"\n'
+    study += f'models.Rate.id = "word-rate"\ntargets = [{target}]'
     lab.write("study.toml", study)
     with open_context(
         lab.warehouse, load_study(lab.folder / "study.toml"), RunOptions(quiet=True)

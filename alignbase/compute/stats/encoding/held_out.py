@@ -48,6 +48,10 @@ class HeldOutScores:
     def layer_scores(self, design: Design) -> LayerScores:
         """Draw the mean over participants, under the target's `Design.for_held_out`."""
         mean = self.linear.mean
+        detrended = None
+        if self.detrended:
+            draws = self.detrended.draws(design)
+            detrended = LayerScores(design, np.nan_to_num(self.detrended.mean), draws, self.n_items)
         return LayerScores(
             design,
             mean,
@@ -56,10 +60,7 @@ class HeldOutScores:
             reasons=[NOTHING_VARIES if np.isnan(score) else None for score in mean],
             participants=ParticipantScores(self.linear.scores, mean),
             held_out=self.nested,
-            detrended=self.detrended
-            and LayerScores(
-                design, np.nan_to_num(self.detrended.mean), self.detrended.draws(design), self.n_items
-            ),
+            detrended=detrended,
         )
 
 

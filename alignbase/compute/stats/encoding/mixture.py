@@ -20,7 +20,7 @@ NEGLIGIBLE = 1e-6
 
 
 def empirical_prior(evidence: np.ndarray) -> np.ndarray:
-    """Fit a prior over candidates by expectation maximisation, to log likelihoods (n_candidates, n_channels)."""
+    """Fit a prior by expectation maximisation, to log likelihoods of shape (n_candidates, n_channels)."""
     likelihood = special.softmax(evidence.astype(np.float64), axis=0) + 1e-100
     prior = np.full(len(likelihood), 1 / len(likelihood))
     for _ in range(PRIOR_STEPS if evidence.size else 0):

@@ -61,8 +61,8 @@ class SeriesFit:
     Attributes
     ----------
     sums, detrended : StretchSums
-        The second are without the linear trend of each run's part of a fold. Where features and responses both
-        drift, the training samples on a fold's two sides give that trend away, across any gap.
+        The second are without the linear trend of each run's part of a fold. Where features and responses
+        both drift, the training samples on a fold's two sides give that trend away, across any gap.
     varies : bool
         Whether the features vary in any fold.
     traces : list of Traces
@@ -85,7 +85,7 @@ def fit_series(
     choices: Sequence[PenaltyChoice],
     in_parallel: InParallel,
 ) -> SeriesFit:
-    """Fit each fold, and score its predictions. Both those and the responses lose each run's mean in the fold.
+    """Fit each fold, and score its predictions. They and the responses lose each run's mean in the fold.
 
     Parameters
     ----------
@@ -101,7 +101,7 @@ def fit_series(
     -------
     SeriesFit
     """
-    sums = []
+    sums: list[StretchSums] = []
     detrended = []
     traces = []
     varies = False

@@ -210,7 +210,7 @@ def encode_series(
         ).with_columns(
             participant=pl.col("position"),
             n_folds=len(folds),
-            n_held_out=np.count_nonzero(folds.fold >= 0),
+            n_held_out=int(np.count_nonzero(folds.fold >= 0)),
             n_groups=len(folds.tested_groups),
         ),
         "delay_fits": to_frame(
@@ -242,7 +242,7 @@ def _nested(fits: Sequence[LayerFit], r: LinearScores) -> float:
 
 
 def _channel_rows(fits: Sequence[LayerFit], series: TimeSeries, ceilings: np.ndarray) -> pl.DataFrame:
-    """Lay out the scores by participant, layer and channel. `q` is over a participant's channels and layers."""
+    """Lay out the scores by participant, layer and channel. `q` is over a person's channels and layers."""
     by_name = {name: np.array([fit.channels[name] for fit in fits]) for name in fits[0].channels}
     ceilings = np.where(np.isnan(by_name["r"]).all(axis=0), np.nan, ceilings)
     parts = []

@@ -29,8 +29,8 @@ class _Validation:
 
     Under the penalty α, the prediction is the sum over eigenvectors k of h_k z_k / (e_k + α), where h_k is a
     column of `Spectrum.held_out` and z_k the responses along the eigenvector. Within a bin of eigenvalues
-    around e, 1 / (e_k + α) is within a third of √(e / e_k) / (e + α). So each bin's part is predicted once, and
-    each penalty only weighs the parts. The final fit is exact.
+    around e, 1 / (e_k + α) is within a third of √(e / e_k) / (e + α). So each bin's part is predicted
+    once, and each penalty only weighs the parts. The final fit is exact.
     """
 
     def __init__(self, spectrum: Spectrum, fit: InnerFit, runs: np.ndarray, penalties: np.ndarray) -> None:
@@ -110,7 +110,7 @@ class PenaltyChoice:
         return np.flatnonzero(np.exp(self.log_prior).sum(axis=1) > NEGLIGIBLE).tolist()
 
     def shares(self, channels: slice) -> np.ndarray:
-        """Give each channel's weight for each of the `candidates` and penalties, (n_kept, n_penalties, n_channels)."""
+        """Weigh the `candidates` and penalties for each channel, as (n_kept, n_penalties, n_channels)."""
         errors = self.errors[self.candidates][..., channels]
         if self.log_prior is None:
             return np.arange(errors.shape[1])[:, None] == errors.argmin(axis=1, keepdims=True)

@@ -57,7 +57,7 @@ class OneLayer:
 class SeriesBand:
     """A model's layers as one feature space, in which each layer has the same variance, and all together 1.
 
-    Nothing is extrapolated. A control that predicted wildly in one fold would lend the others unique variance.
+    Nothing is extrapolated. A control that predicted wildly in a fold would lend others unique variance.
     """
 
     layers: Sequence[Features]
@@ -80,7 +80,7 @@ class SeriesBand:
         )
 
     def kernel(self, split: Split) -> np.ndarray:
-        """As `Features.kernel`. Small ones are kept, since a control is fitted beside every layer of a model."""
+        """As `Features.kernel`. Small ones are kept, since a control is fitted beside every layer."""
         key = split.train.tobytes() + b"|" + split.test.tobytes()
         if (kernel := self._kernels.get(key)) is None:
             kernels = (layer.kernel(split) for layer in self.layers)

@@ -76,7 +76,7 @@ class StretchSums:
 
 @dataclass(frozen=True, eq=False)
 class StretchScores:
-    """Each channel's scores in one regression, averaged over the folds, and the stretches' influence on them."""
+    """Each channel's scores in one regression, averaged over folds, and the stretches' influence on them."""
 
     sums: StretchSums
     folds: TimeFolds
@@ -84,7 +84,7 @@ class StretchScores:
     @cached_property
     def is_scored(self) -> np.ndarray:
         """Mark the channels that vary in some fold."""
-        return self.sums.measured.any(axis=0)
+        return np.count_nonzero(self.sums.measured, axis=0) > 0
 
     @cached_property
     def r(self) -> np.ndarray:

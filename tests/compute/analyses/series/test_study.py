@@ -83,7 +83,8 @@ def test_python_gives_the_studys_numbers(fitted, results):
     np.testing.assert_allclose(found.series["predicted"], series["predicted"], atol=1e-5)
     np.testing.assert_allclose(results.embeddings(model="meaning").values, model.values)
     assert results.sql(
-        "SELECT onset FROM timelines JOIN embeddings USING (study, input, item) WHERE model = 'noise' ORDER BY item"
+        "SELECT onset FROM timelines JOIN embeddings USING (study, input, item) WHERE model = 'noise' "
+        "ORDER BY item"
     )["onset"].to_list() == pytest.approx(words["onset"].tolist())
 
 
@@ -116,7 +117,8 @@ def test_only_what_changed_is_computed_and_the_run_can_be_verified(lab):
 
 def test_a_network_runs_on_the_words_and_keeps_its_results_without_artifacts(lab):
     build("gpt2", lab.folder / "gpt2")
-    networks = '[models.GPT]\nid = "gpt2"\ncontext = 8\n[models.Surprise]\nid = "gpt2"\nsurprisal = true\n[[targets]]'
+    networks = '[models.GPT]\nid = "gpt2"\ncontext = 8\n'
+    networks += '[models.Surprise]\nid = "gpt2"\nsurprisal = true\n[[targets]]'
     lab.write("study.toml", STUDY.replace("[[targets]]", networks))
     lab.run()
     before = lab.sql("SELECT model, layer_name, r FROM encoding_scores ORDER BY ALL")
@@ -151,7 +153,8 @@ def test_clips_are_ordinary_items_beside_a_time_series(tmp_path):
     (tmp_path / "clips").mkdir()
     for number, item in enumerate(ITEMS):
         write_film(tmp_path / f"clips/{item}.mp4", [20 + 7 * number] * 10)
-    more = '[inputs.clips]\nfile = "clips"\n[models.Pixels]\nid = "pixels"\nimage_size = 16\ndistance = "euclidean"\n'
+    more = '[inputs.clips]\nfile = "clips"\n'
+    more += '[models.Pixels]\nid = "pixels"\nimage_size = 16\ndistance = "euclidean"\n'
     more += '[[targets]]\nname = "IT"\nrdms = "brain/p*.npy"\nitems = "items.txt"'
     lab.write("study.toml", STUDY.replace('.npy"', '.npy"\ninputs = "words"') + more)
     lab.run()

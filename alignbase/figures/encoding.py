@@ -119,7 +119,7 @@ def _unique_bar(axes: Axes, place: float, row: Record, colour: str) -> None:
 def _unique_notes(sheet: Sheet, data: ChartData) -> None:
     sheet.legend(INTERVAL)
     reasons = dict.fromkeys(f"No result: {row['reason']}." for row in data.rows if row["reason"])
-    sheet.note("R² is measured on held-out items, so a part can be negative.", *reasons)
+    sheet.note("R² is measured on held-out data, so a part can be negative.", *reasons)
 
 
 @chart(

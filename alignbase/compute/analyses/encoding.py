@@ -68,6 +68,7 @@ def _check(study: StudySpec) -> None:
     if study.has_only_time_series:
         refuse(settings, {"groups"}, "time series, whose units are stretches of time")
         refuse(study.inference, {"groups"}, "time series, whose units are stretches of time")
+        refuse(study.inference, {"permutations", "large_sample"}, "time series, whose tests use `bootstrap`")
     elif settings.columns and not study.items:
         raise ValueError(
             f"`[encoding]` names the column {settings.columns[0]!r}: add `[items]` with its `file`"

@@ -18,6 +18,7 @@ from benchmarks.simulation import (
     recordings,
     scores,
     sparse_claims,
+    stories,
     triplet_claims,
 )
 from benchmarks.simulation.experiments import Truth
@@ -179,3 +180,8 @@ def test_a_design_keeps_the_power_to_find_a_true_effect():
         made = make(np.random.default_rng(seed), Truth(2 * effect))
         (scores,) = designs.Analysed(made, stats.Resampling(99, 0, seed)).scores(1)
         assert stats.score_tables(scores)["best_layers"]["p"][0] < 0.05
+
+
+def test_smooth_features_do_not_predict_a_story_unless_it_follows_them():
+    assert too_often(rates(stories.NULLS["story"], 30), 30) == []
+    assert rates(stories.POWERS["story_power"], 5)["a layer"]["default"] == 1

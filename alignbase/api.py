@@ -210,12 +210,20 @@ class Results:
         participant: str | None = None,
         controls: str | None = None,
         value: str | None = None,
+        subcortex: bool = False,
         **filters: Filter,
     ) -> Any:
-        """Return a searchlight's or an encoding model's scores as a nibabel image, as `export map` does."""
+        """Return a searchlight's or an encoding model's scores, as `export map` writes them.
+
+        A volume's are a nibabel image, and a mesh's are nilearn's `SurfaceImage`. With `subcortex`, a CIFTI
+        map gives its voxels, as a nibabel image.
+        """
         choice = maps.MapChoice(layer, participant, controls, value)
         with self._warehouse.read() as connection:
-            return maps.brain_map(self._warehouse, connection, _filters(filters), choice)
+            found = maps.brain_map(self._warehouse, connection, _filters(filters), choice)
+        if not (part := found.subcortex() if subcortex else found):
+            raise QueryError("This map is not from CIFTI files with subcortical voxels.")
+        return part.image(value)
 
     def plot(
         self,

@@ -1,6 +1,5 @@
 """The command that hands data to other tools."""
 
-import gzip
 import json
 from pathlib import Path
 from typing import Any
@@ -27,7 +26,7 @@ _EXAMPLES = {"channels": "csv", "map": "nii.gz"}
     "-o",
     type=FILE,
     help="For arrays: .npz, .mat, or .h5 for rsatoolbox. For channels: .csv or .parquet. "
-    "For a map: .nii or .nii.gz. "
+    "For a map: .nii or .nii.gz, or on a mesh .func.gii or .dscalar.nii. "
     "The gate goes to standard output without it.",
 )
 @with_filters
@@ -69,14 +68,22 @@ def export(
 def _export_map(
     warehouse: Warehouse, filters: Filters, output: Path, layer: int | None, of_map: dict[str, Any]
 ) -> None:
+    from alignbase.queries.map_files import MAP_SUFFIXES, left_out_of, map_files
     from alignbase.queries.maps import MapChoice, brain_map
 
-    if not output.name.lower().endswith((".nii", ".nii.gz")):
-        raise click.UsageError(f"{output} must end in .nii or .nii.gz.")
+    if not output.name.lower().endswith(MAP_SUFFIXES):
+        raise click.UsageError(f"{output} must end in one of {', '.join(MAP_SUFFIXES)}.")
+    choice = MapChoice(layer, **of_map)
     with warehouse.read() as connection:
-        content = brain_map(warehouse, connection, filters, MapChoice(layer, **of_map)).to_bytes()
-    with writing(output) as path:
-        path.write_bytes(gzip.compress(content, mtime=0) if output.suffix.lower() == ".gz" else content)
+        found = brain_map(warehouse, connection, filters, choice)
+    files = map_files(found, choice.value, output)
+    for destination in files:
+        check_destination(warehouse, destination)
+    for destination, content in files.items():
+        with writing(destination) as path:
+            path.write_bytes(content)
+    if left_out := left_out_of(found, output):
+        note(left_out)
 
 
 def _export_gate(warehouse: Warehouse, filters: Filters, output: Path | None) -> None:

@@ -13,6 +13,7 @@ from alignbase.errors import QueryError, listing
 from alignbase.figures.chart_data import ChartData, NothingToDrawError, scored_records
 from alignbase.figures.lettering import label
 from alignbase.figures.many_models import leaders_only
+from alignbase.figures.many_regions import targets_in
 from alignbase.figures.options import FigureOptions
 from alignbase.figures.page import FigureSheet, fitted_sheet
 from alignbase.figures.sheet import Sheet
@@ -44,6 +45,7 @@ class Chart:
     remark: str = ""
     options: Sequence[str] = ()
     draws_each_model: bool = True
+    draws_each_region: bool = True
     reads: str = ""
 
     def draw(
@@ -93,6 +95,15 @@ class Chart:
         self._runs(connection, of_view)
         view = self.reads or self.view
         query = build_query(connection, view, of_view)
+        targets = targets_in(connection, query.sql)
+        of_regions = ""
+        if self.draws_each_region and targets.regions and "target" not in filters:
+            filters = {**filters, "target": targets.leading}
+            query = build_query(connection, view, of_view | {"target": targets.leading})
+            runs = [
+                run for run in runs if run in query.relation.select("study, source").distinct().fetchall()
+            ]
+            of_regions = targets.note
         parts = []
         for study, source in runs:
             shown = leaders_only(connection, query.sql, study, source, filters, self.draws_each_model)
@@ -104,7 +115,7 @@ class Chart:
                 data = ChartData(
                     warehouse, connection, view, filters, rows, queries, query.sql if shown.note else ""
                 )
-                parts.append((data, shown.note))
+                parts.append((data, f"{shown.note} {of_regions}".strip()))
         return parts
 
     def _paint(self, parts: list[_Part], sheet: Sheet) -> None:
@@ -189,6 +200,8 @@ def chart(name: str, view: str, description: str, **declaration: Any) -> Callabl
         A note under each study's name.
     options : sequence of str, optional
         Options of `alignbase plot` that the function takes. It finds them among the filters.
+    draws_each_region : bool, optional
+        Whether each target has a panel or a row, so that only the leading ones of many regions are shown.
     reads : str, optional
         The view that gives its rows and its filters, where `view` only says which studies suit it.
     draws_each_model : bool, optional

@@ -13,9 +13,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
 from matplotlib.legend import Legend
 from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator
 
 from alignbase.errors import QueryError
 from alignbase.figures.lettering import families, label, text_width, wrap
@@ -63,11 +64,13 @@ class FigureSheet(Sheet):
         legend = self.figure.legend(list(handles.values()), names, loc="lower left", ncols=columns)
         self._blocks.append((legend, 0.04))
 
-    def colour_bar(self, scale: Normalize, colours: str, title: str) -> None:
+    def colour_bar(
+        self, scale: Normalize, colours: Colormap | str, title: str, ticks: Sequence[int] = ()
+    ) -> None:
         (axes,) = self._panels([title], 0.08, 1, 3.4, NARROWEST, keep_shape=False)
         self.grids[-1].is_colour_bar = True
         bar = self.figure.colorbar(ScalarMappable(scale, colours), cax=axes, orientation="horizontal")
-        bar.locator = SpacedTicks()
+        bar.locator = FixedLocator(ticks) if ticks else SpacedTicks()
         axes.spines["outline"].set_visible(False)
 
     def arrange(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
 from matplotlib.ticker import Formatter, FuncFormatter, MaxNLocator
 
 from alignbase.figures.options import FigureOptions
@@ -88,7 +88,9 @@ class Sheet(ABC):
         """Add a legend of these names."""
 
     @abstractmethod
-    def colour_bar(self, scale: Normalize, colours: str, title: str) -> None: ...
+    def colour_bar(
+        self, scale: Normalize, colours: Colormap | str, title: str, ticks: Sequence[int] = ()
+    ) -> None: ...
 
     @abstractmethod
     def _heading(self, name: str, is_needed: bool) -> None: ...

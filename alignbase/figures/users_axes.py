@@ -9,9 +9,10 @@ from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator
 
 from alignbase.errors import QueryError
 from alignbase.figures.lettering import families, wrap
@@ -41,13 +42,15 @@ class AxesSheet(Sheet):
         if handles:
             self._keys.setdefault(self.drawn[-1], {}).update(handles)
 
-    def colour_bar(self, scale: Normalize, colours: str, title: str) -> None:
+    def colour_bar(
+        self, scale: Normalize, colours: Colormap | str, title: str, ticks: Sequence[int] = ()
+    ) -> None:
         panels, self._since_colour_bar = self.drawn[self._since_colour_bar :], len(self.drawn)
         # Axes of two grids cannot give up room together.
         beside = panels if len({axes.get_gridspec() for axes in panels}) == 1 else panels[-1]
         figure: Any = panels[-1].figure
         bar = figure.colorbar(ScalarMappable(scale, colours), ax=beside, label=fill(title, 32))
-        bar.locator = SpacedTicks()
+        bar.locator = FixedLocator(ticks) if ticks else SpacedTicks()
         self._colour_bars.append(bar.ax)
 
     def finish(self) -> Figure:

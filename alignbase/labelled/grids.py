@@ -1,18 +1,23 @@
 """The grid of a volume, as a `Space`. A voxel is known by its number in NumPy's order, from 0."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from alignbase.extras import require
 
 # Headers hold float32, and programs round them differently.
 _SAME_MM = 1e-3
 # A voxel at exactly the radius is inside, though an affine is only float32.
-_INCLUSIVE = 1 + 1e-6
+INCLUSIVE = 1 + 1e-6
+MNI = "MNI"
+# By NIfTI's codes.
+_SPACES = {1: "scanner", 2: "aligned", 3: "Talairach", 4: MNI, 5: "another template"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,26 @@ class Grid:
             f"from ({', '.join(f'{x:.4g}' for x in corner)})"
         )
 
+    @property
+    def name(self) -> str:
+        return _SPACES.get(self.space, "unknown")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def numbers(self, labels: np.ndarray) -> np.ndarray:
+        return labels.astype(np.int64)
+
+    def describe(self, voxels: np.ndarray) -> pl.DataFrame:
+        """Only in a template is the midline at x = 0."""
+        x = pl.Series(self.places(voxels)[0] * (self.name in (MNI, "Talairach")))
+        return pl.select(
+            hemisphere=pl.when(x < 0).then(pl.lit("L")).when(x > 0).then(pl.lit("R")),
+            vertex=pl.lit(None, pl.Int64),
+            structure=pl.lit(None, pl.String),
+        )
+
     def matches(self, other: Any) -> bool:
         is_alike = isinstance(other, Grid) and self.shape == other.shape
         return is_alike and np.allclose(self.affine, other.affine, rtol=0, atol=_SAME_MM)
@@ -45,7 +70,7 @@ class Grid:
         tree = KDTree(self.places(voxels).T)
 
         def within(centres: np.ndarray, radius: float) -> Sequence[Sequence[int]]:
-            return tree.query_ball_point(self.places(centres).T, radius * _INCLUSIVE, return_sorted=True)
+            return tree.query_ball_point(self.places(centres).T, radius * INCLUSIVE, return_sorted=True)
 
         return within
 

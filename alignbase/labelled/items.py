@@ -16,6 +16,8 @@ MIN_ITEMS, MAX_ITEMS = 4, 20_000
 LARGE_FROM = 500
 # Where each order of the items is costly, as in a map, only a verdict near 0.05 is wanted.
 FEWER_PERMUTATIONS = 1000
+# An atlas with more regions than this is told of as a whole.
+MANY_REGIONS = 12
 PICTURE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 SOUND_SUFFIXES = (".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".wav")
 FILM_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".webm", ".wmv")

@@ -20,7 +20,8 @@ ARTIFACT_VIEWS = {
     "stimuli": {"item": "TEXT", "text": "TEXT", "start": "INT", "end": "INT", "image_sha256": "TEXT"},
     "channel_scores": {"position": "BIGINT", "layer": "BIGINT", "channel": "TEXT"}
     | dict.fromkeys(("x", "y", "z", "time", "r", "r2", "p", "q", "penalty", "ceiling"), "DOUBLE"),
-    "searchlight_maps": {"layer": "BIGINT", "voxel": "BIGINT"}
+    "searchlight_maps": {"layer": "BIGINT", "voxel": "BIGINT", "vertex": "BIGINT"}
+    | {"hemisphere": "TEXT", "structure": "TEXT"}
     | dict.fromkeys(("x", "y", "z", "rho", "p", "p_participants"), "DOUBLE"),
     "timelines": {"item": "TEXT", "run": "TEXT", "onset": "DOUBLE", "offset": "DOUBLE", "text": "TEXT"},
     "predicted_series": dict.fromkeys(("layer", "sample", "fold", "position"), "BIGINT")
@@ -108,6 +109,8 @@ def _create_artifact_view(connection: Connection, artifacts: Path, name: str) ->
     branches = [
         f"SELECT {', '.join(f'NULL::{of} AS {identifier(each)}' for each, of in empty.items())} WHERE false"
     ]
+    # A file from an earlier release may lack a column.
+    held = f"COLUMNS('^({'|'.join(columns)})$')"
     for number, stored in enumerate(files):
         if not stored.is_kept or (kind == "embeddings" and stored.axis == "participant"):
             continue
@@ -120,9 +123,13 @@ def _create_artifact_view(connection: Connection, artifacts: Path, name: str) ->
         else:
             path = glob.escape(str(stored.paths(artifacts)[0]))
             source = f"read_parquet({literal(path)}, hive_partitioning = false)"
-        labels = ["NULL" if value is None else literal(value) for value in stored.labels.values()]
-        branches.append(f"SELECT {', '.join([*labels, *map(identifier, columns)])} FROM {source}")
+        labels = [
+            f"{'NULL' if value is None else literal(value)} AS {identifier(label)}"
+            for label, value in stored.labels.items()
+        ]
+        branches.append(f"SELECT {', '.join(labels)}, {held} FROM {source}")
     body = (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
     connection.execute(
-        f"CREATE OR REPLACE TEMP VIEW {name} AS WITH stored AS ({' UNION ALL '.join(branches)}) FROM ({body})"
+        f"CREATE OR REPLACE TEMP VIEW {name} AS WITH stored AS ({' UNION ALL BY NAME '.join(branches)}) "
+        f"FROM ({body})"
     )

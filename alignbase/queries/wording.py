@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from alignbase.labelled.cortex import SIDES
 from alignbase.queries.records import Record
 
 NOT_HUMAN = "Agreement among models is not human judgement."
@@ -29,6 +30,14 @@ def failure_name(row: Record) -> str:
 def signed(number: float, decimals: int = 2) -> str:
     """Format a number with a true minus sign."""
     return f"{number:z.{decimals}f}".replace("-", "−")
+
+
+def peak_place(row: Record) -> str:
+    """Say where a row of `searchlight_peaks` lies, as in "in V1, at left vertex 120"."""
+    place = f"({', '.join(signed(row[axis], 0) for axis in 'xyz')}) mm"
+    if row["vertex"] is not None:
+        place = f"{SIDES[row['hemisphere']]} vertex {row['vertex']}, {place}"
+    return f"in {row['region']}, at {place}" if row["region"] else f"at {place}"
 
 
 def p_floors(run: Record) -> list[float]:

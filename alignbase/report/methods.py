@@ -96,7 +96,7 @@ def _scoring(run: Run, targets: list[Record], scores: list[Record]) -> Iterator[
         )
         yield (
             f"A layer's score is Spearman's ρ between its RDM and {against}, on the pairs of items that "
-            f"both have ({'; '.join(shares)})."
+            f"both have ({'; '.join(dict.fromkeys(shares))})."
         )
     elif spearman:
         yield f"A layer's score is Spearman's ρ between the upper triangles of its RDM and of {against}."

@@ -41,9 +41,10 @@ def highest(rows: Sequence[Record], column: str) -> list[Record]:
 
 
 def target_name(row: Record) -> str:
-    return isolated(row["target"]) + (
-        "" if row["condition"] == "default" else f" ({row['condition']} condition)"
-    )
+    name = isolated(row["target"])
+    if atlas := row.get("large_atlas"):
+        name = f"the {atlas['n_regions']:,} regions of {isolated(atlas['atlas'])}"
+    return name if row["condition"] == "default" else f"{name} ({row['condition']} condition)"
 
 
 def distance_name(distance: str) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from alignbase.errors import QueryError, listing
+from alignbase.labelled.items import MANY_REGIONS
 from alignbase.queries.records import Record, records
 from alignbase.queries.wording import p_floors
 from alignbase.schema.sqltext import literal
@@ -16,11 +17,15 @@ from alignbase.studies import BUILT_IN
 
 @dataclass(frozen=True)
 class Run:
-    """`record` is its row of `runs` and of `studies`."""
+    """`record` is its row of `runs` and of `studies`.
+
+    With `skips_many_regions`, what it reads lacks the rows on the regions of atlases that have many.
+    """
 
     warehouse: Warehouse
     connection: Connection
     record: Record
+    skips_many_regions: bool = False
 
     @property
     def id(self) -> int:
@@ -86,7 +91,22 @@ class Run:
         return [] if self.published else p_floors(self.record)
 
     def read(self, view: str, where: str = "true", columns: str = "*") -> list[Record]:
-        return self.sql(f"SELECT {columns} FROM {view} WHERE {self.condition} AND {where}")
+        return self.with_atlases(self.sql(f"SELECT {columns} FROM {view} WHERE {self.condition} AND {where}"))
+
+    @cached_property
+    def _large_atlases(self) -> dict[tuple[str, str], Record]:
+        rows = self.sql(f"FROM target_families WHERE run_id = {self.id} AND n_regions > {MANY_REGIONS}")
+        return {(row["condition"], row["target"]): row for row in rows}
+
+    def with_atlases(self, rows: list[Record]) -> list[Record]:
+        """Give each row on one of many regions its `large_atlas`, under whose name sentences tell it."""
+        if not self._large_atlases:
+            return rows
+        atlases = (self._large_atlases.get((row.get("condition", ""), row.get("target", ""))) for row in rows)
+        marked = [
+            row | {"large_atlas": atlas} if atlas else row for row, atlas in zip(rows, atlases, strict=True)
+        ]
+        return [row for row in marked if not (self.skips_many_regions and "large_atlas" in row)]
 
     def sql(self, query: str) -> list[Record]:
         return records(self.connection.sql(query))

@@ -12,6 +12,7 @@ from PIL import Image
 from alignbase.figures import declared_charts
 from alignbase.figures.chart_data import NothingToDrawError
 from alignbase.figures.charts import Chart
+from alignbase.figures.many_regions import targets_in
 from alignbase.figures.style import render
 from alignbase.ingest.files import natural_key
 from alignbase.measures import declared_measures
@@ -75,13 +76,19 @@ def _figures(run: Run, follows_paper: bool) -> Iterator[Record]:
         for measure in chart.measures:
             labels = {"study": run.study, "source": run.record["source"], "measure": measure}
             filters = {name: [value] for name, value in labels.items() if value}
-            if build_query(run.connection, chart.view, filters).relation.limit(1).fetchall():
+            query = build_query(run.connection, chart.view, filters)
+            targets = targets_in(run.connection, query.sql)
+            # An atlas of many regions has one figure.
+            if targets.regions and chart.draws_each_region:
+                if targets.others:
+                    yield _picture(run, chart, filters | {"target": sorted(targets.others)})
+            elif query.relation.limit(1).fetchall():
                 yield _picture(run, chart, filters)
 
 
 def _picture(run: Run, chart: Chart, filters: Filters) -> Record:
     """Return a figure as the page needs it, or the reason why it is `missing`."""
-    options = [word for name, (value,) in filters.items() for word in (f"--{name}", value)]
+    options = [word for name, values in filters.items() for value in values for word in (f"--{name}", value)]
     caption = {"chart": chart, "command": shlex.join(["alignbase", "plot", chart.name, *options])}
     try:
         figure, queries = chart.draw(run.warehouse, run.connection, filters)

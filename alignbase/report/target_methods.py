@@ -19,7 +19,7 @@ def model_targets(run: Run, targets: list[Record]) -> Iterator[Record]:
 
 
 def selection(targets: list[Record]) -> Iterator[str]:
-    for row in targets:
+    for row in {target_name(row): row for row in targets}.values():
         if row["subset"]:
             yield f"{target_name(row)} kept the items with {row['subset']}."
         if row["n_excluded"]:
@@ -100,6 +100,8 @@ def _responses(run: Run, targets: list[Record]) -> Iterator[str]:
     if repeated and first["distance"] != "crossnobis":
         yield f"An item's trials were averaged first for {every(map(target_name, repeated))}."
     for (detail,), rows in grouped(targets, "detail").items():
+        if "large_atlas" in rows[0]:
+            continue
         if detail and detail.startswith("a region of "):
             names = every(map(target_name, rows))
             yield f"{names} {'are regions' if len(rows) > 1 else 'is a region'} of an atlas."

@@ -17,6 +17,7 @@ from alignbase.compute.analyses.scoring import (
     scoring_costs,
 )
 from alignbase.compute.engine.analysis import Case, analysis
+from alignbase.compute.engine.arguments import Given
 from alignbase.compute.engine.cost import Cost
 from alignbase.compute.engine.job import Outputs
 from alignbase.compute.sources.designs import GivenDesign
@@ -35,6 +36,7 @@ def _pairings(pairings: Pairings) -> Iterator[Case]:
         for target in pairings.targets:
             for model in target.models:
                 if arguments := scoring_arguments(pairings, measure, model, target):
+                    arguments |= {"is_region": Given(True)} if target.source.atlas else {}
                     yield pairing_case(model, target, arguments, measure=measure.name)
 
 
@@ -97,12 +99,24 @@ def _no_score(labels: Mapping[str, Any], tables: Outputs) -> str | None:
     problem=_no_score,
 )
 def score(
-    scorer: Callable[..., Any], model: list[Any], target: Any, design: Design, advance: Advance
+    scorer: Callable[..., Any],
+    model: list[Any],
+    target: Any,
+    design: Design,
+    advance: Advance,
+    is_region: bool = False,
 ) -> Iterator[Outputs]:
-    """The output "layers" has the scores with their draws and design, for comparisons and contrasts."""
+    """The output "layers" has the scores with their draws and design, for comparisons and contrasts.
+
+    On an atlas's region, "tests" has what the correction over regions needs.
+    """
     for scores in scorer(model, target, design, advance):
+        outputs = stats.score_tables(scores)
+        if is_region:
+            tests = stats.RegionTests.of(scores, outputs)
+            outputs["tests"] = tests.to_frame() if tests else pl.DataFrame(schema={"p": pl.Float64})
         pairing = pl.DataFrame({"n_layers": [len(scores.values)]})
-        yield stats.score_tables(scores) | {"pairings": pairing, "layers": scores.to_frame()}
+        yield outputs | {"pairings": pairing, "layers": scores.to_frame()}
 
 
 def _groups(pairings: Pairings) -> Iterator[Case]:

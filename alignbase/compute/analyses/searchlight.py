@@ -1,13 +1,18 @@
 """The searchlight: a group's map where the participants' spaces agree, and otherwise each one's."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
 
 from alignbase.compute import stats
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import Given, GivenRecord
+from alignbase.compute.engine.arguments import Argument, Given, GivenRecord
 from alignbase.compute.engine.cost import GB, Cost
 from alignbase.compute.engine.job import Outputs
+from alignbase.compute.engine.store import Store
 from alignbase.compute.models.memory import usable_cores
 from alignbase.compute.sources.designs import GivenDesign
 from alignbase.compute.sources.pairings import Pairings
@@ -24,32 +29,65 @@ from alignbase.labelled.crossnobis import Dissimilarity
 from alignbase.labelled.spaces import Space, read_space
 
 
+@dataclass(frozen=True, eq=False)
+class _GivenSpaces(Argument):
+    """Each participant's space, or one for all. A mesh's text holds the hash of its shape."""
+
+    texts: Sequence[str]
+
+    def parameters(self, role: str) -> dict[str, Any]:
+        return {role: self.texts}
+
+    def load(self, store: Store) -> list[Space]:
+        return [read_space(text, store.path) for text in self.texts]
+
+
 @dataclass(frozen=True)
 class _Mapped:
     """Those who get one map: the whole group, under the name "", or one participant."""
 
     name: str
     source: Source
-    space: Space
     design: Design
 
+    @property
+    def spaces(self) -> _GivenSpaces:
+        texts = [space.to_json() for space in self.source.spaces]
+        return _GivenSpaces(texts if len(set(texts)) > 1 else texts[:1])
 
-def _mapped(pairings: Pairings, target: Target) -> list[_Mapped]:
+    def located(self, peaks: pl.DataFrame) -> pl.DataFrame:
+        """Name the space, and each peak's region. Where people's atlases differ, that is the most common."""
+        space = self.source.spaces[0]
+        peaks = peaks.with_columns(space=pl.lit(space.name))
+        if not self.source.atlases:
+            return peaks.drop("voxel")
+        return peaks.join(self._regions, on="voxel", how="left", maintain_order="left").drop("voxel")
+
+    @cached_property
+    def _regions(self) -> pl.DataFrame:
+        atlases = pl.concat(self.source.atlases)
+        regions = atlases.group_by("channel").agg(pl.col("region").mode().min())
+        return regions.select("region", voxel=self.source.spaces[0].numbers(regions["channel"].to_numpy()))
+
+
+def _mapped(pairings: Pairings, target: Target) -> Iterator[_Mapped]:
     source = target.source
     design = target.design.with_resampling(bootstrap=0)
     if all(map(source.spaces[0].matches, source.spaces)):
-        return [_Mapped("", source, source.spaces[0], design)]
+        yield _Mapped("", source, design)
+        return
     if len(source.stored.parts) < len(target.participants):
         raise InputError(
             f"The participants of {str(source)!r} differ in their grids, so each needs own files."
         )
     pairings.context.say(
-        f"  {source}: the participants' grids differ, so each gets a map, and the group none"
+        f"  {source}: the participants' grids or meshes differ, so each gets a map, and the group none"
     )
-    return [
-        _Mapped(name, source.cut(parts=(part,), all_names=(name,)), space, design.for_one_participant())
-        for name, part, space in zip(target.participants, source.stored.parts, source.spaces, strict=True)
-    ]
+    for number, name in enumerate(target.participants):
+        own = slice(number, number + 1)
+        alone = replace(source, spaces=source.spaces[own], atlases=source.atlases[own])
+        alone = alone.cut(parts=source.stored.parts[own], all_names=(name,))
+        yield _Mapped(name, alone, design.for_one_participant())
 
 
 def _cases(pairings: Pairings) -> Iterator[Case]:
@@ -61,13 +99,13 @@ def _cases(pairings: Pairings) -> Iterator[Case]:
                         "model": model.request("rdms"),
                         "controls": [control.request("rdms") for control in controls],
                         "target": mapped.source.request("trials"),
-                        "space": Given(mapped.space.to_json()),
+                        "spaces": mapped.spaces,
                         "radius": Given(target.spec.searchlight_mm),
                         "method": GivenRecord(pairings.study.dissimilarity(target.spec)),
                         "design": GivenDesign(mapped.design),
                     }
                     labels = {**model.labels, **target.labels, "participant": mapped.name, "controls": name}
-                    yield Case(labels, arguments)
+                    yield Case(labels, arguments, relabel=mapped.located)
 
 
 def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
@@ -89,7 +127,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "searchlight",
-    version=2,
+    version=3,
     title="Searchlight",
     tables=["map_peaks"],
     cases=_cases,
@@ -100,11 +138,11 @@ def searchlight(
     model: list[RDMs],
     controls: list[RDMs],
     target: Embeddings,
-    space: str,
+    spaces: list[Space],
     radius: float,
     method: Dissimilarity,
     design: Design,
     advance: Advance,
 ) -> list[Outputs]:
-    light = stats.Searchlight(read_space(space), radius, method)
+    light = stats.Searchlight(spaces[0], radius, method, spaces if len(spaces) > 1 else ())
     return stats.searchlight_maps(model, controls, target, light, design, advance)

@@ -112,7 +112,11 @@ def _data_downloads(context: RunContext) -> Iterator[Step]:
         *(file for target in spec.targets for file in (*target.rdms, *target.responses, target.items)),
         *(file for shown in spec.inputs.values() for file in shown.timeline),
         *(file for target in spec.targets for file in (*target.triplets, *target.time_series)),
-        *(file for target in spec.targets for file in (*target.trials, *target.mask, target.atlas_labels)),
+        *(
+            file
+            for target in spec.targets
+            for file in (*target.trials, *target.mask, *target.mesh, target.atlas_labels)
+        ),
         *(target.atlas for target in spec.targets if target.has_regions),
         *(file for model in models for file in (*model.rdms, *model.embeddings, model.items)),
     ]

@@ -1,6 +1,5 @@
 """The jobs that read a target's responses, one for each participant or file."""
 
-import glob
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,6 +11,14 @@ import polars as pl
 from alignbase.compute import stats
 from alignbase.compute.engine.job import Job, Written
 from alignbase.compute.engine.task import Workspace
+from alignbase.compute.sources.anatomy import (
+    Owners,
+    anatomy_outputs,
+    anatomy_parameters,
+    anatomy_roles,
+    regions_to_read,
+    space_text,
+)
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.readers import included, kept_participants, listed_items
 from alignbase.compute.sources.stored import array_outputs
@@ -21,16 +28,15 @@ from alignbase.ingest.brain.images import hemispheres, open_image
 from alignbase.ingest.brain.kinds import ARRAYS, EPOCHS, IMAGES, family_of, other_parts, without_parts
 from alignbase.ingest.brain.layout import Layout
 from alignbase.ingest.brain.marks import side_of_path
-from alignbase.ingest.brain.pairing import by_participant, own_parts, paired
+from alignbase.ingest.brain.pairing import by_participant, own_parts
 from alignbase.ingest.brain.recordings import read_recordings
-from alignbase.ingest.brain.regions import Anatomy, chosen_regions
 from alignbase.ingest.files import distinct_names
 from alignbase.ingest.labels import common_items
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import WITH_NOISE
 
-_VERSION = 8
+_VERSION = 9
 _PARAMETERS = {"key", "axes", "columns", "channels", "missing", "regions", "resample_masks"}
 
 
@@ -45,7 +51,9 @@ def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
     sides = dict(zip(paths, [""] * len(paths) if family is EPOCHS else hemispheres(paths), strict=True))
     one_trial_each = family is IMAGES and open_image(paths[0]).n_rows == 1
     groups = by_participant(paths, list(sides.values()), one_trial_each)
-    has_trials = family is not ARRAYS or bool(spec.trials or spec.columns or spec.mask or spec.has_regions)
+    has_trials = family is not ARRAYS or bool(
+        spec.trials or spec.columns or spec.mask or spec.mesh or spec.has_regions
+    )
     if not has_trials and len(groups) == len(paths):
         groups = {name: [path] for name, path in zip(distinct_names(paths), paths, strict=True)}
     may_be_epochs = paths[0].suffix.lower() in (".set", ".mat")
@@ -67,42 +75,27 @@ def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
     parameters = spec.model_dump(mode="json", include=_PARAMETERS) | asdict(spec.timing) | excluded
     parameters |= {name: getattr(shared, name) for name in ("network", "alone", "shared", "keep_runs")}
 
-    def of_each(key: str, patterns: Sequence[str]) -> list[list[Path]]:
-        """Return each participant's files among those of a key."""
-        found = context.files.inputs(patterns)
-        files.update(found)
-        own = without_parts(list(found))
-        # One file of arrays may hold several participants, whose tables are paired once it is open.
-        is_stack = (
-            key == "trials" and family is ARRAYS and shared.alone and len(set(sides.values())) == len(paths)
-        )
-        if not own or (is_stack and len(own) > 1):
-            return [own for _ in names]
-        is_pattern = len(patterns) > 1 or glob.has_magic(patterns[0])
-        owners = by_participant(own, [] if key == "trials" else hemispheres(own))
-        return paired(list(groups), owners, key, is_pattern, names)
-
-    tables = of_each("trials", spec.trials)
-    masks = of_each("mask", spec.mask)
-    atlases = of_each("atlas", [spec.atlas] if spec.atlas and spec.has_regions else [])
-    labels = [context.files.locate_one(spec.atlas_labels)] if spec.atlas_labels else []
-    files |= {path: context.files.input(path, spec.atlas_labels) for path in labels}
+    owners = Owners(context, list(groups), names, files)
+    paths_of_tables = owners.find(spec.trials)
+    # One file of arrays may hold several participants, whose tables are paired once it is open.
+    is_stack = family is ARRAYS and shared.alone and len(set(sides.values())) == len(paths)
+    if is_stack and len(paths_of_tables) > 1:
+        tables = [paths_of_tables for _ in names]
+    else:
+        tables = owners.pair("trials", spec.trials, paths_of_tables, lambda _: ())
     jobs = []
-    for name, own_tables, own_masks, own_atlases in zip(names, tables, masks, atlases, strict=True):
-        anatomy = Anatomy(own_masks, own_atlases, next(iter(labels), None), spec.resample_masks)
+    for name, own_tables, anatomy in zip(names, tables, owners.anatomies(spec), strict=True):
         layout = replace(shared, tables=own_tables, anatomy=anatomy)
-        roles = {
-            "file": groups[name],
-            "trials": own_tables,
-            "mask": own_masks,
-            "atlas": own_atlases,
-            "labels": labels,
-        }
+        roles = {"file": groups[name], "trials": own_tables, **anatomy_roles(anatomy)}
         read = {f"{role} {n}": path for role, own in roles.items() for n, path in enumerate(own, 1)}
         for role, path in list(read.items()):
             read |= {f"{role}, part {n}": part for n, part in enumerate(other_parts(path), 2)}
         content = {role: files.get(path) or context.files.input(path) for role, path in read.items()}
-        spelling = {"name": name, "files": list(map(_spelling, roles.values()))}
+        spelling = {
+            "name": name,
+            "files": list(map(_spelling, roles.values())),
+            **anatomy_parameters(anatomy),
+        }
         payload = groups[name], [sides[path] for path in groups[name]], layout
         hashes = {path: content[role].sha256 for role, path in read.items()}
         jobs.append(Job("read-responses", _VERSION, parameters | spelling, inputs | content, payload, hashes))
@@ -137,17 +130,19 @@ def _read(job: Job) -> Written:
         Embeddings(own_items, [""], [recording.array], "participant").select(items).arrays[0]
         for recording, (_, own_items) in zip(recordings, labels, strict=True)
     ]
-    wanted = {name: list(map(str, parts)) for name, parts in job.parameters["regions"].items()}
-    regions = chosen_regions(recordings[0].regions, wanted) if layout.anatomy.atlases else {"": None}
-    if not regions:
-        raise InputError(f"{layout.anatomy.atlases[0]} has no named region.")
+    regions = regions_to_read(job, layout.anatomy, recordings[0].regions)
     rows = [stats.Rows.of_responses(recording.array) for recording in recordings]
     outputs: dict[str, Any] = account | {"rows": stats.Rows.to_frame(rows)}
+    outputs |= anatomy_outputs(layout.anatomy, recordings[0].regions, regions)
+    channel_names = [pl.Series(array["channel"].to_numpy()) for array in arrays]
     facts = []
     for region, channels in regions.items():
         parts = arrays
         if channels is not None:
-            parts = [array.isel(channel=np.isin(array["channel"], channels)) for array in arrays]
+            parts = [
+                array.isel(channel=np.flatnonzero(own.is_in(channels.tolist())))
+                for array, own in zip(arrays, channel_names, strict=True)
+            ]
         if all(part.shape[1] for part in parts):
             responses = Embeddings(items, names, parts, "participant")
             outputs[output_of(region)] = array_outputs(responses)["embeddings"]
@@ -160,7 +155,7 @@ def _read(job: Job) -> Written:
                 "n_runs": len(np.unique(part["run"])) if "run" in part.coords else None,
                 "n_channels": part.shape[1],
                 "dropped": whole.dropped if channels is None else len(channels) - part.shape[1],
-                "grid": whole.grid and whole.grid.to_json(),
+                "grid": space_text(layout.anatomy, whole.grid, whole.subcortex),
                 "times": part["time"].to_numpy().tolist() if "time" in part.dims else None,
             }
             for name, part, whole in zip(names, parts, recordings, strict=True)

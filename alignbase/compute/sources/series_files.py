@@ -1,6 +1,5 @@
 """A target's continuous recordings as stored arrays. An atlas makes a target of each region."""
 
-import glob
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -13,18 +12,26 @@ import polars as pl
 from alignbase.compute.engine.job import Finished, Job, Written
 from alignbase.compute.engine.series_arguments import StoredSeries
 from alignbase.compute.engine.task import Task, Workspace
+from alignbase.compute.sources.anatomy import (
+    Owners,
+    anatomy_outputs,
+    anatomy_parameters,
+    anatomy_roles,
+    read_facts,
+    regions_to_read,
+    space_text,
+)
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.readers import included, kept_participants, without_excluded
 from alignbase.compute.sources.responses import output_of
 from alignbase.compute.sources.source import Source
-from alignbase.compute.sources.target_files import labels_of, regions_of, selection, title_of
+from alignbase.compute.sources.target_files import TargetPart, labels_of, regions_of, title_of
 from alignbase.errors import InputError, listing
 from alignbase.hashing import hash_value
 from alignbase.ingest.brain.images import hemispheres
 from alignbase.ingest.brain.kinds import without_parts
 from alignbase.ingest.brain.marks import check_people, side_of_path
-from alignbase.ingest.brain.pairing import by_participant, own_parts, paired
-from alignbase.ingest.brain.regions import Anatomy, chosen_regions
+from alignbase.ingest.brain.pairing import by_participant, own_parts
 from alignbase.ingest.series.clocks import check_fit, common_clock
 from alignbase.ingest.series.formats import SeriesFormat, is_raw, series_parts
 from alignbase.ingest.series.runs import PersonSeries, RunSettings, person_series, read_people
@@ -37,7 +44,7 @@ from alignbase.labelled.parquet import BATCH_VALUES, as_lists
 from alignbase.labelled.series import Clock, RecordedRun
 from alignbase.labelled.timeline import Events
 
-_VERSION = 1
+_VERSION = 2
 
 
 def read_series_target(
@@ -61,12 +68,11 @@ def read_series_target(
             check_fit(events[name], timeline.places, clock, bool(spec.crop), timeline.is_recorded)
     except InputError as error:
         raise InputError(f"Target {spec.name!r}: {error}") from error
-    facts = pl.concat((context.scheduler.read(own, "recordings") for own in finished), how="diagonal_relaxed")
-    for own, rows, detail in regions_of(context, spec, facts, least=1):
-        output = output_of(rows["region"][0])
+    facts = read_facts(context, finished)
+    for part in regions_of(context, spec, facts, least=1):
         stored = StoredSeries(
             Embeddings,
-            tuple(read.input(output) for read in finished),
+            tuple(read.input(part.output) for read in finished),
             "participant",
             tuple(names),
             (),
@@ -75,8 +81,8 @@ def read_series_target(
             own_repeats=tuple(map(tuple, people["repeats"].to_list())),
             spaces=tuple(people["space"]),
         )
-        _record(context, own, stored, finished, output, rows, detail)
-        yield own, Source(labels_of(own), stored)
+        _record(context, part, stored, finished)
+        yield part.spec, Source(labels_of(part.spec), stored, atlas=part.atlas)
     _say_what_changed(context, spec, people, clocks, clock, stories)
 
 
@@ -128,26 +134,15 @@ def _jobs(context: RunContext, spec: TargetSpec, settings: RunSettings) -> list[
     groups, story_of = _by_participant(paths, list(sides.values()), settings.stories)
     names, excluded = included(spec, list(groups))
 
-    def of_each(key: str, patterns: Sequence[str]) -> list[list[Path]]:
-        found = context.files.inputs(patterns)
-        files.update(found)
-        if not (own := without_parts(list(found))):
-            return [[] for _ in names]
-        is_pattern = len(patterns) > 1 or glob.has_magic(patterns[0])
-        return paired(list(groups), by_participant(own, hemispheres(own)), key, is_pattern, names)
-
-    masks = of_each("mask", spec.mask)
-    atlases = of_each("atlas", [spec.atlas] if spec.atlas else [])
-    labels = [context.files.locate_one(spec.atlas_labels)] if spec.atlas_labels else []
-    files |= {path: context.files.input(path, spec.atlas_labels) for path in labels}
+    anatomies = Owners(context, list(groups), names, files).anatomies(spec)
     parameters = spec.model_dump(
         mode="json", include={"key", "axes", "channels", "regions", "resample_masks"}
     )
     parameters |= asdict(settings) | excluded | {"alone": len(groups) == 1}
     jobs = []
-    for name, own_masks, own_atlases in zip(names, masks, atlases, strict=True):
+    for name, anatomy in zip(names, anatomies, strict=True):
         own = groups[name]
-        roles = {"file": own, "mask": own_masks, "atlas": own_atlases, "labels": labels}
+        roles = {"file": own, **anatomy_roles(anatomy)}
         read = {f"{role} {n}": path for role, of_role in roles.items() for n, path in enumerate(of_role, 1)}
         for role, path in list(read.items()):
             read |= {f"{role}, part {n}": part for n, part in enumerate(series_parts(path), 2)}
@@ -155,11 +150,10 @@ def _jobs(context: RunContext, spec: TargetSpec, settings: RunSettings) -> list[
         marks = [
             ["".join(path.suffixes).lower(), side_of_path(path), story_of.get(path)] for path in read.values()
         ]
-        anatomy = Anatomy(own_masks, own_atlases, next(iter(labels), None), spec.resample_masks)
         given = SeriesFormat(spec.key, spec.axes, spec.channels, anatomy, bool(spec.trigger))
         payload = own, [sides[path] for path in own], [story_of[path] for path in own], given, settings
         hashes = {path: content[role].sha256 for role, path in read.items()}
-        own_parameters = parameters | {"name": name, "files": hash_value(marks)}
+        own_parameters = parameters | {"name": name, "files": hash_value(marks)} | anatomy_parameters(anatomy)
         jobs.append(Job("read-time-series", _VERSION, own_parameters, content, payload, hashes))
     return jobs
 
@@ -179,13 +173,10 @@ def _read_participants(job: Job) -> Written:
     if not kept:
         return account
     people = {names[place]: person_series(names[place], found[place][1], settings) for place in kept}
-    wanted = {name: list(map(str, parts)) for name, parts in job.parameters["regions"].items()}
-    regions = (
-        chosen_regions(next(iter(people.values())).regions, wanted) if given.anatomy.atlases else {"": None}
-    )
-    if not regions:
-        raise InputError(f"{given.anatomy.atlases[0]} has no named region.")
+    atlas = next(iter(people.values())).regions
+    regions = regions_to_read(job, given.anatomy, atlas)
     outputs: dict[str, Any] = account | {"people": pl.concat(map(_person_row, people, people.values()))}
+    outputs |= anatomy_outputs(given.anatomy, atlas, regions)
     facts = []
     for region, inside in regions.items():
         is_inside = (
@@ -200,7 +191,7 @@ def _read_participants(job: Job) -> Written:
                 "participant": name,
                 "n_channels": len(own),
                 "dropped": person.n_dropped if inside is None else len(inside) - len(own),
-                "grid": person.grid and person.grid.to_json(),
+                "grid": space_text(given.anatomy, person.grid, person.subcortex),
             }
             for (name, person), own in zip(people.items(), channels, strict=True)
         ]
@@ -250,26 +241,21 @@ def _check_people(spec: TargetSpec, people: pl.DataFrame) -> None:
 
 
 def _record(
-    context: RunContext,
-    spec: TargetSpec,
-    stored: StoredSeries,
-    finished: Sequence[Finished],
-    output: str,
-    facts: pl.DataFrame,
-    detail: str | None,
+    context: RunContext, part: TargetPart, stored: StoredSeries, finished: Sequence[Finished]
 ) -> None:
-    labels = labels_of(spec)
+    facts = part.facts
+    labels = labels_of(part.spec)
     for position, read in enumerate(finished, 1):
-        found = {"job_key": read.key, "kind": "time_series", "artifact": read.sha256(output)}
+        found = {"job_key": read.key, "kind": "time_series", "artifact": read.sha256(part.output)}
         context.rows.add("arrays", **found, **labels, position=position)
-    described = {"n_participants": len(facts), "dropped_voxels": facts["dropped"].sum(), "detail": detail}
-    context.rows.add("targets", **labels, kind="time_series", **described, **selection(spec))
+    context.rows.add("targets", **labels, kind="time_series", **part.row)
     sizes = {"n_trials": len(stored.clock), "n_runs": len(stored.clock.runs)}
     context.rows.add(
         "recordings", facts.drop("region", "dropped").with_row_index("position", 1), **labels, **sizes
     )
     ends = dict.fromkeys(f"{count:,}" for count in facts["n_channels"].sort().gather([0, -1]))
-    context.say(f"  {title_of(spec)}: {stored} ({' to '.join(ends)} channels)")
+    if not part.is_quiet:
+        context.say(f"  {title_of(part.spec)}: {stored} ({' to '.join(ends)} channels)")
 
 
 def _say_what_changed(

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import polars as pl
+
 from alignbase.compute import stats
 from alignbase.compute.engine.arguments import Hashed, StoredArrays
 from alignbase.compute.engine.job import Job, Written
@@ -66,9 +68,11 @@ def _apply(transform: Transform, jobs: Sequence[Job], workspace: Workspace) -> I
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """`transformed` offers its data in further forms. `spaces` has each participant's, if any.
+    """`transformed` offers its data in further forms. `spaces` has each participant's, for a searchlight.
 
     `experiment` is what a target's rows show, and `events` when the rows of a model on a timeline happen.
+    `atlas` names the target of the study file, if this is one of its regions. `atlases` has the `region` of
+    each `channel` for each part of `stored`, to name a searchlight's peaks.
     """
 
     labels: Labels
@@ -77,6 +81,8 @@ class Source:
     spaces: tuple[Space, ...] = ()
     experiment: "stats.Experiment | None" = None
     events: Events | None = None
+    atlas: str | None = None
+    atlases: tuple[pl.DataFrame, ...] = ()
 
     def __str__(self) -> str:
         return self.labels.get("target") or self.labels["model"]

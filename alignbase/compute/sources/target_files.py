@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ import polars as pl
 from alignbase.compute import stats
 from alignbase.compute.engine.job import Finished
 from alignbase.compute.engine.task import Task
+from alignbase.compute.sources.anatomy import read_facts
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.judgements import StoredRatings, read_triplet_target, resampled_raters
 from alignbase.compute.sources.readers import read_files, reading_jobs, without_excluded
@@ -23,6 +24,7 @@ from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.timing import check_same_times
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import WITH_NOISE
+from alignbase.labelled.items import MANY_REGIONS
 from alignbase.labelled.spaces import read_space
 
 
@@ -60,7 +62,7 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
             raise InputError(f"Target {spec.name!r} is a list of pairs, so `serial` has no effect on it.")
         yield spec, Source(labels_of(spec), stored, experiment=experiment)
         return
-    facts = pl.concat([context.scheduler.read(x, "recordings") for x in finished], how="diagonal_relaxed")
+    facts = read_facts(context, finished)
     _check_participants(context, spec, facts["participant"].unique(maintain_order=True).to_list())
     experiment = _experiment(context, finished)
     assert experiment is not None
@@ -68,18 +70,48 @@ def read_target(context: RunContext, spec: TargetSpec) -> Iterator[tuple[TargetS
     if may_switch and experiment.can_cross_validate:
         spec = spec.model_copy(update={"distance": "crossnobis"})
     # One voxel has no pattern.
-    for own, rows, detail in regions_of(context, spec, facts, least=2):
-        yield own, replace(_responses(context, own, finished, rows, detail), experiment=experiment)
+    for part in regions_of(context, spec, facts, least=2):
+        yield part.spec, replace(_responses(context, part, finished), experiment=experiment)
+
+
+@dataclass(frozen=True, eq=False)
+class TargetPart:
+    """All of a target's channels, or one region of its `atlas`, with a row of `facts` for each participant.
+
+    One of an atlas's many regions `is_quiet`, since the run tells of them together.
+    """
+
+    spec: TargetSpec
+    facts: pl.DataFrame
+    atlas: str | None = None
+    is_quiet: bool = False
+
+    @property
+    def output(self) -> str:
+        return output_of(self.facts["region"][0])
+
+    @property
+    def row(self) -> dict[str, object]:
+        """Its columns of the table `targets`."""
+        network = None if self.spec.has_regions else self.spec.atlas
+        return {
+            "detail": f"a region of {self.atlas}" if self.atlas else network,
+            "atlas": self.atlas,
+            "n_participants": len(self.facts),
+            "dropped_voxels": self.facts["dropped"].sum(),
+            **selection(self.spec),
+        }
 
 
 def regions_of(
     context: RunContext, spec: TargetSpec, facts: pl.DataFrame, least: int
-) -> Iterator[tuple[TargetSpec, pl.DataFrame, str | None]]:
-    """Yield the target or each of its regions, with its participants' facts and its `detail`.
+) -> Iterator[TargetPart]:
+    """Yield the target, or each of its regions, or for a searchlight both.
 
     A region that the study does not name is left out unless everyone has `least` voxels in it.
     """
     everyone = facts["participant"].unique(maintain_order=True).to_list()
+    n_regions = facts["region"].filter(facts["region"] != "").n_unique()
     left_out = []
     for (region,), rows in facts.group_by("region", maintain_order=True):
         having = rows.filter(pl.col("n_channels") >= (least if region and not spec.regions else 1))[
@@ -92,13 +124,18 @@ def regions_of(
         if lacking:
             left_out.append(region)
         elif region:
-            yield spec.model_copy(update={"name": region}), rows, f"a region of {spec.name}"
+            own = spec.model_copy(update={"name": region, "searchlight_mm": None})
+            yield TargetPart(own, rows, spec.name, is_quiet=n_regions > MANY_REGIONS)
         else:
-            yield spec, rows, spec.atlas
+            yield TargetPart(spec, rows)
     enough, too_few = ("two voxels", "under two voxels") if least > 1 else ("a voxel", "no voxel")
-    if len(left_out) == facts["region"].n_unique():
+    if left_out and len(left_out) == n_regions:
         raise InputError(
             f"Target {spec.name!r}: no region of the atlas has {enough} with values in everyone."
+        )
+    if n_regions > MANY_REGIONS:
+        context.say(
+            f"  {title_of(spec)}: {n_regions - len(left_out):,} regions of {len(everyone):,} participants"
         )
     if left_out:
         context.say(f"  {spec.name}: leaving out {listing(left_out)}, where someone has {too_few}")
@@ -156,25 +193,22 @@ def _listed(context: RunContext, read: Finished) -> str:
     return f" ({', '.join(parts)})"
 
 
-def _responses(
-    context: RunContext,
-    spec: TargetSpec,
-    finished: Sequence[Finished],
-    facts: pl.DataFrame,
-    detail: str | None,
-) -> Source:
-    labels, method = labels_of(spec), context.spec.dissimilarity(spec)
-    stored = register(context, labels, Embeddings, finished, output_of(facts["region"][0]))
+def _responses(context: RunContext, part: TargetPart, finished: Sequence[Finished]) -> Source:
+    spec = part.spec
+    facts = part.facts
+    labels = labels_of(spec)
+    method = context.spec.dissimilarity(spec)
+    stored = register(context, labels, Embeddings, finished, part.output)
     stored = replace(stored, standardize=context.spec.is_standardized(spec))
-    context.say(f"  {title_of(spec)}: {stored}{_sizes(facts)}")
+    if not part.is_quiet:
+        context.say(f"  {title_of(spec)}: {stored}{_sizes(facts)}")
     if "time" in stored.extra_dims:
         check_same_times(
             [(f"Participant {name!r}", np.array(x)) for name, x in facts["participant", "times"].rows()]
         )
-    spaces = tuple(read_space(text) for text in facts["grid"] if text)
-    if spec.searchlight_mm and (len(spaces) < len(facts) or "time" in stored.extra_dims):
+    if spec.searchlight_mm and (facts["grid"].null_count() or "time" in stored.extra_dims):
         raise InputError(
-            f"Target {spec.name!r}: a searchlight needs volumes, such as NIfTI files, without time."
+            f"Target {spec.name!r}: a searchlight needs volumes, or vertices and their `mesh`, without time."
         )
     parameters = {
         "distance": method.distance,
@@ -190,17 +224,17 @@ def _responses(
         **parameters,
         **{"noise": (method.noise, method.noise_runs)} if has_noise else {},
     )
-    row: dict[str, object] = {
-        "distance": method.distance,
-        "noise": method.noise if has_noise else None,
-        "detail": detail,
-    }
-    row |= {"n_participants": len(facts), "dropped_voxels": facts["dropped"].sum(), **selection(spec)}
-    context.rows.add("targets", **labels, kind="responses", **row)
+    noise = method.noise if has_noise else None
+    context.rows.add("targets", **labels, kind="responses", distance=method.distance, noise=noise, **part.row)
     context.rows.add(
         "recordings", facts.drop("region", "times", "dropped").with_row_index("position", 1), **labels
     )
-    return Source(labels, stored, (distances,), spaces)
+    source = Source(labels, stored, (distances,), atlas=part.atlas)
+    if not spec.searchlight_mm:
+        return source
+    spaces = tuple(read_space(text, context.scheduler.workspace.store.path) for text in facts["grid"])
+    atlases = [context.scheduler.read(read, "atlas") for read in finished if "atlas" in read.outputs]
+    return replace(source, spaces=spaces, atlases=tuple(atlases))
 
 
 def _sizes(facts: pl.DataFrame) -> str:

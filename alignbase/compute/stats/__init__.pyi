@@ -33,6 +33,8 @@ from .inference.layer_scores import PermutedScores as PermutedScores
 from .inference.own_scores import own_scores_frame as own_scores_frame
 from .inference.own_scores import read_own_scores as read_own_scores
 from .inference.own_scores import score_participants as score_participants
+from .inference.regions import RegionTests as RegionTests
+from .inference.regions import correct_over_regions as correct_over_regions
 from .inference.resampling import Resampling as Resampling
 from .inference.score_tables import score_tables as score_tables
 from .inference.trends import trend_over_models as trend_over_models

@@ -11,9 +11,10 @@ import numpy as np
 
 from alignbase.errors import InputError
 from alignbase.extras import require
-from alignbase.ingest.brain.marks import SIDES, side_in, side_of_path
+from alignbase.ingest.brain.marks import side_in, side_of_path
 from alignbase.ingest.brain.spaces import Structure, Surface
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_claim, check_size, reading
+from alignbase.labelled.cortex import SIDES, Subcortex
 from alignbase.labelled.grids import Grid
 
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}
@@ -41,6 +42,10 @@ class BrainImage:
     @property
     def grid(self) -> Grid | None:
         return self.space if isinstance(self.space, Grid) else None
+
+    @property
+    def subcortex(self) -> Subcortex | None:
+        return None if isinstance(self.space, Grid) else self.space.subcortex
 
     @property
     def side(self) -> str:
@@ -174,6 +179,15 @@ def _spm_condition(description: str) -> list[str] | None:
     return [found[1] if found else "n/a"]
 
 
+def stated_side(path: Path, gifti: Any) -> str:
+    """Return a GIFTI file's hemisphere by its header or its name, or "" if neither says."""
+    stated = [part.meta.get("AnatomicalStructurePrimary") for part in (gifti, *gifti.darrays)]
+    sides = {_CORTICES.get(name, "") for name in stated} | {side_in(path.name, sure=True)}
+    if sides >= {*SIDES}:
+        raise InputError(f"{path} is of both the left and the right hemisphere, by its name and its header.")
+    return max(sides) or side_of_path(path)
+
+
 def _gifti(path: Path) -> BrainImage:
     import nibabel
 
@@ -182,11 +196,7 @@ def _gifti(path: Path) -> BrainImage:
         raise InputError(f"{path} holds a surface's shape, and no values on it.")
     if any(array.ext_fname for array in image.darrays):
         raise InputError(f"{path} keeps its values in another file. Save it with nibabel, as one file.")
-    stated = [part.meta.get("AnatomicalStructurePrimary") for part in (image, *image.darrays)]
-    sides = {_CORTICES.get(name, "") for name in stated} | {side_in(path.name, sure=True)}
-    if sides >= {*SIDES}:
-        raise InputError(f"{path} is of both the left and the right hemisphere, by its name and its header.")
-    side = max(sides) or side_of_path(path)
+    side = stated_side(path, image)
     if image.get_arrays_from_intent("NIFTI_INTENT_NODE_INDEX"):
         raise InputError(f"{path} lists some vertices of a mesh of unknown size. Save it with all of them.")
     maps = np.vstack([np.atleast_2d(array.data.T) for array in image.darrays])
@@ -258,14 +268,16 @@ def _brain_models(axis: Any) -> Surface:
         name = full_name.removeprefix("CIFTI_STRUCTURE_")
         columns = np.flatnonzero(owners == name)
         structures[_CORTICES.get(name, name)] = Structure(int(size), axis.vertex[columns], columns)
+    subcortex = None
     if len(columns := np.flatnonzero(axis.volume_mask)):
-        grid = Grid(tuple(axis.volume_shape), axis.affine, 0)
+        grid = Grid(tuple(map(int, axis.volume_shape)), axis.affine, 0)
+        subcortex = Subcortex(grid, tuple(np.unique(owners[columns]).tolist()))
         structures["voxels"] = Structure(
             grid, np.ravel_multi_index(axis.voxel[columns].T, grid.shape), columns
         )
     voxels = ["_".join(map(str, voxel)) for voxel in axis.voxel.tolist()]
     places = np.where(axis.surface_mask, axis.vertex.astype(str), voxels)
-    return Surface(np.char.add(np.char.add(owners, ":"), places), structures)
+    return Surface(np.char.add(np.char.add(owners, ":"), places), structures, subcortex)
 
 
 _OPENERS: dict[str, Callable[[Path], BrainImage]] = {

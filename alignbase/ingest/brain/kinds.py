@@ -48,11 +48,13 @@ class Kind:
 
 _TIME = tuple(field.name for field in fields(Timing))
 _SPANS = tuple(key for key in _TIME if key != "times")
-IMAGES = Kind("a brain image", ("trials", "items", "mask", "atlas"), read_images)
+IMAGES = Kind("a brain image", ("trials", "items", "mask", "atlas", "mesh"), read_images)
 EPOCHS = Kind("epochs", ("trials", "items", "columns", "channels", *_SPANS), read_epochs)
 FIELDTRIP = Kind("FieldTrip's epochs", ("key", *EPOCHS.keys), read_epochs)
 ARRAYS = Kind(
-    "an array", ("trials", "items", "columns", "key", "axes", "missing", "mask", "atlas", *_TIME), read_arrays
+    "an array",
+    ("trials", "items", "columns", "key", "axes", "missing", "mask", "atlas", "mesh", *_TIME),
+    read_arrays,
 )
 PEREIRA = Kind("one of Pereira's files (its `atlas` is no image)", ("items", "axes", "network"), read_arrays)
 

@@ -13,6 +13,7 @@ from alignbase.ingest.brain.row_names import check_names_agree
 from alignbase.ingest.brain.trials import Trials, check_rows_fit_files, check_series
 from alignbase.ingest.missing_codes import Missing
 from alignbase.ingest.timing import Timing, check_same_times
+from alignbase.labelled.cortex import Subcortex
 from alignbase.labelled.grids import Grid
 
 
@@ -50,6 +51,7 @@ class Layout:
             "missing": self.missing is not None,
             "mask": self.anatomy.masks,
             "atlas": self.anatomy.atlases,
+            "mesh": self.anatomy.mesh,
             "network": self.network,
             **vars(self.timing),
         }
@@ -70,6 +72,7 @@ class Recording:
     grid: Grid | None = None
     regions: Mapping[str, np.ndarray] = field(default_factory=dict)
     dropped: int | None = None
+    subcortex: Subcortex | None = None
 
 
 def where_of(paths: Sequence[Path]) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from alignbase.errors import InputError
 from alignbase.ingest.brain.participants import name_parts
 
-SIDES = {"L": "left", "R": "right"}
 PARTICIPANT = re.compile(
     r"(?<![a-z])(?:sub-([a-z]+[-_]\d+|[a-z0-9]+)|(?:sub|subj|subject|participant)[-_ ]?(\d+))", re.I
 )

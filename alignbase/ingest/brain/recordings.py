@@ -10,10 +10,11 @@ import xarray as xr
 from alignbase.errors import InputError
 from alignbase.ingest.brain.kinds import ARRAYS, Kind, kind_of
 from alignbase.ingest.brain.layout import Layout, Recording, as_run, joined_runs, on_one_clock, only
-from alignbase.ingest.brain.marks import RUN, SIDES, runs_in, side_in, without_side
+from alignbase.ingest.brain.marks import RUN, runs_in, side_in, without_side
 from alignbase.ingest.brain.responses import answered, check_measured
 from alignbase.ingest.brain.spaces import vertex_names
 from alignbase.ingest.brain.trials import Trials, with_their_trials
+from alignbase.labelled.cortex import SIDES
 
 
 def read_recordings(paths: Sequence[Path], sides: Sequence[str], layout: Layout) -> list[Recording]:

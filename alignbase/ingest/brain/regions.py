@@ -1,4 +1,4 @@
-"""Masks and atlases, on the channels of the responses."""
+"""Masks, atlases and meshes, on the channels of the responses."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,10 +9,12 @@ import numpy as np
 
 from alignbase.errors import InputError, listing
 from alignbase.ingest.brain.images import BrainImage, open_image
-from alignbase.ingest.brain.marks import SIDES, side_of_path
+from alignbase.ingest.brain.marks import side_of_path
+from alignbase.ingest.brain.meshes import MeshFiles
 from alignbase.ingest.brain.spaces import Surface
 from alignbase.ingest.files import MAX_TABLE_BYTES, reading
 from alignbase.ingest.tables.text_tables import Row, read_table
+from alignbase.labelled.cortex import SIDES
 from alignbase.labelled.grids import Grid
 from alignbase.labelled.items import item_key
 
@@ -26,7 +28,8 @@ _BACKGROUND = (
 class Anatomy:
     """A participant's files of masks and atlases: one of each, or one for each hemisphere.
 
-    `has_two_sides` is true where the responses come as a file for each hemisphere.
+    `has_two_sides` is true where the responses come as a file for each hemisphere. With `reads_all`, channels
+    outside the atlas are read too.
     """
 
     masks: Sequence[Path] = ()
@@ -34,19 +37,37 @@ class Anatomy:
     labels: Path | None = None
     resample: bool = False
     has_two_sides: bool = False
+    mesh: MeshFiles | None = None
+    reads_all: bool = False
 
     @property
     def files(self) -> list[Path]:
         return [*self.masks, *self.atlases]
 
+    @property
+    def limits_channels(self) -> bool:
+        return bool(self.masks or (self.atlases and not self.reads_all))
+
+    def open(self, path: Path) -> BrainImage:
+        """Open a mask or an atlas. On a `mesh`, a mask may be FreeSurfer's label, or an array of vertices."""
+        if not (self.mesh and path.suffix.lower() in (".label", ".npy")):
+            return open_image(path)
+        side = side_of_path(path)
+        if side not in self.mesh.cortex.sizes:
+            raise InputError(f"{path} must be named after a hemisphere of {self.mesh}, with lh or rh.")
+        values = _marked_vertices(path, self.mesh.cortex.sizes[side])
+        return BrainImage(path, Surface.whole_mesh(side, len(values)), 1, lambda: iter([values]))
+
     def of(self, data: BrainImage) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Return the columns of `data` to read, and the names of each region's channels."""
         if self.resample and not data.grid:
             raise InputError(f"`resample_masks` has no effect on {data.path}, which is no volume.")
+        if self.mesh:
+            self.mesh.check_fit(data)
         in_mask = np.full(data.n_channels, not self.masks)
         for image, values in self._placed(self.masks, data):
             in_mask |= _marked(image, values)
-        in_atlas = np.full(data.n_channels, not self.atlases)
+        in_atlas = np.full(data.n_channels, self.reads_all or not self.atlases)
         regions: dict[str, np.ndarray] = {}
         for image, values in self._placed(self.atlases, data):
             for name, inside in self._regions(image, values).items():
@@ -60,7 +81,7 @@ class Anatomy:
 
     def _placed(self, paths: Sequence[Path], data: BrainImage) -> Iterator[tuple[BrainImage, np.ndarray]]:
         """Yield each file with its values at the channels of `data`. The other hemisphere's are skipped."""
-        images = list(map(open_image, paths))
+        images = list(map(self.open, paths))
         sides = [image.side for image in images]
         if len(images) > 1 and sorted(sides) != sorted(SIDES):
             raise InputError(
@@ -111,6 +132,18 @@ class Anatomy:
                 regions.setdefault(f"{atlas.side} {name}".strip() if is_sided else name, []).append(number)
         inside = np.flatnonzero(numbers)
         return {name: inside[np.isin(numbers[inside], own)] for name, own in regions.items()}
+
+
+def _marked_vertices(path: Path, size: int) -> np.ndarray:
+    from nibabel.freesurfer import read_label
+
+    with reading(path, "a mask of vertices", MAX_TABLE_BYTES):
+        if path.suffix.lower() == ".npy":
+            return np.load(path).astype(float).ravel()
+        vertices = np.atleast_1d(read_label(path))
+    if vertices.max() >= size:
+        raise InputError(f"{path} has the vertex {vertices.max():,}, but the mesh has {size:,} vertices.")
+    return np.isin(np.arange(size), vertices).astype(float)
 
 
 def _check_sides_known(image: BrainImage, data: BrainImage, has_two_sides: bool) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alignbase.ingest.brain.marks import SIDES
+from alignbase.labelled.cortex import SIDES, Subcortex
 from alignbase.labelled.grids import Grid
 
 
@@ -32,11 +32,21 @@ class Surface:
 
     names: np.ndarray
     structures: Mapping[str, Structure]
+    subcortex: Subcortex | None = None
 
     @staticmethod
     def whole_mesh(side: str, size: int) -> "Surface":
-        vertices = np.arange(size)
-        return Surface(vertex_names(side, vertices), {side: Structure(size, vertices, vertices)})
+        return Surface.of_vertices({side: size}, {side: np.arange(size)})
+
+    @staticmethod
+    def of_vertices(sizes: Mapping[str, int], vertices: Mapping[str, np.ndarray]) -> "Surface":
+        """Lay out some vertices of each hemisphere, one hemisphere after the other."""
+        structures = {}
+        start = 0
+        for side, own in vertices.items():
+            structures[side] = Structure(sizes[side], own, start + np.arange(len(own)))
+            start += len(own)
+        return Surface(np.concatenate([vertex_names(*entry) for entry in vertices.items()]), structures)
 
     def __str__(self) -> str:
         parts = []

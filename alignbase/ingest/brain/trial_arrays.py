@@ -42,7 +42,7 @@ def read_arrays(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
 
 def _participants(path: Path, trials: Trials | None, layout: Layout) -> list[Recording]:
     """Read a file's participants. With several tables, each of them has one."""
-    if not (layout.tables or layout.columns or layout.anatomy.files):
+    if not (layout.tables or layout.columns or layout.anatomy.files or layout.anatomy.mesh):
         return _self_labelled(path, layout)
     found = _variables(path, trials, layout)
     recordings = _unlabelled(path, found, layout)

@@ -1,6 +1,6 @@
 """One participant's images as trials × channels, within a mask or an atlas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import xarray as xr
 from alignbase.errors import InputError
 from alignbase.ingest.brain.images import BrainImage, open_image
 from alignbase.ingest.brain.layout import Layout, Recording, where_of
+from alignbase.ingest.brain.regions import Anatomy
 from alignbase.ingest.brain.row_names import following_names
 from alignbase.ingest.brain.trials import Trials
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size
@@ -29,14 +30,7 @@ def read_images(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
                 )
             yield image
 
-    regions: dict[str, np.ndarray] = {}
-    if layout.anatomy.files:
-        columns, regions = layout.anatomy.of(first)
-    else:
-        has_values = np.zeros(first.n_channels, dtype=bool)
-        for row in (row for image in images() for row in image.rows()):
-            has_values |= np.isfinite(row) & (row != 0)
-        columns = np.flatnonzero(has_values)
+    columns, regions = channels_to_read(first, images(), layout.anatomy)
     rows: list[np.ndarray] = []
     names: list[str] = []
     counts = []
@@ -57,4 +51,21 @@ def read_images(paths: Sequence[Path], trials: Trials | None, layout: Layout) ->
             f"{where} does not say what its volumes are. Set `trials` to a table of their items."
         )
     array = xr.DataArray(np.array(rows), first.coordinates(columns), ("trial", "channel"))
-    return [Recording(where, trials.label(array, where), grid=first.grid, regions=regions)]
+    return [
+        Recording(
+            where, trials.label(array, where), grid=first.grid, regions=regions, subcortex=first.subcortex
+        )
+    ]
+
+
+def channels_to_read(
+    first: BrainImage, images: Iterable[BrainImage], anatomy: Anatomy
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return the columns in the mask or atlas or else those with values, and each region's channels."""
+    columns, regions = anatomy.of(first)
+    if anatomy.limits_channels:
+        return columns, regions
+    has_values = np.zeros(first.n_channels, dtype=bool)
+    for row in (row for image in images for row in image.rows()):
+        has_values |= np.isfinite(row) & (row != 0)
+    return np.flatnonzero(has_values), regions

@@ -19,6 +19,7 @@ from alignbase.ingest.brain.images import is_image, open_image
 from alignbase.ingest.brain.kinds import other_parts
 from alignbase.ingest.brain.layout import Recording
 from alignbase.ingest.brain.regions import Anatomy
+from alignbase.ingest.brain.volumes import channels_to_read
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size, reading
 from alignbase.ingest.series.matrices import is_table, read_number_table, read_variables
 
@@ -73,17 +74,18 @@ def series_parts(path: Path) -> list[Path]:
 def read_parts(path: Path, given: SeriesFormat) -> list[SeriesPart]:
     """Read a file. Only arrays can hold several participants or runs."""
     if is_image(path):
-        kind, taken, read = "a brain image", {"mask", "atlas"}, _image
+        kind, taken, read = "a brain image", {"mask", "atlas", "mesh"}, _image
     elif is_raw(path):
         kind, taken, read = "a continuous MNE recording", {"channels", "trigger"}, _raw
     else:
-        kind, taken, read = "an array", {"key", "axes", "mask", "atlas"}, _arrays
+        kind, taken, read = "an array", {"key", "axes", "mask", "atlas", "mesh"}, _arrays
     keys = {
         "key": given.key,
         "axes": given.axes,
         "channels": given.channels,
         "mask": given.anatomy.masks,
         "atlas": given.anatomy.atlases,
+        "mesh": given.anatomy.mesh,
         "trigger": given.has_trigger,
     }
     if unused := [key for key, value in keys.items() if value and key not in taken]:
@@ -101,20 +103,16 @@ def _image(path: Path, given: SeriesFormat) -> Iterator[SeriesPart]:
         raise InputError(
             f"{path} holds one volume or map. Join a run's into one file, as nilearn's concat_imgs does."
         )
-    regions: dict[str, np.ndarray] = {}
-    if given.anatomy.files:
-        columns, regions = given.anatomy.of(image)
-    else:
-        has_values = np.zeros(image.n_channels, dtype=bool)
-        for row in image.rows():
-            has_values |= np.isfinite(row) & (row != 0)
-        columns = np.flatnonzero(has_values)
+    columns, regions = channels_to_read(image, [image], given.anatomy)
     check_size(path, 4 * len(columns) * image.n_rows, MAX_ARRAY_BYTES)
     values = np.empty((image.n_rows, len(columns)), np.float32)
     for number, row in enumerate(image.rows()):
         values[number] = row[columns]
     array = _labelled(values, image.coordinates(columns))
-    yield SeriesPart(Recording(str(path), array, grid=image.grid, regions=regions), image.interval)
+    yield SeriesPart(
+        Recording(str(path), array, grid=image.grid, regions=regions, subcortex=image.subcortex),
+        image.interval,
+    )
 
 
 def _raw(path: Path, given: SeriesFormat) -> Iterator[SeriesPart]:
@@ -251,7 +249,7 @@ def _table(path: Path, given: SeriesFormat) -> Iterator[SeriesPart]:
         recording = part.recording
         if "participant" in axes:
             recording = replace(recording, name=names[int(recording.name or 1) - 1])
-        elif not given.anatomy.files:
+        elif not (given.anatomy.files or given.anatomy.mesh):
             recording = replace(recording, array=recording.array.assign_coords(channel=names))
         yield SeriesPart(recording, interval)
 

@@ -11,10 +11,10 @@ import polars as pl
 
 from alignbase.errors import InputError, listing
 from alignbase.ingest.brain.layout import Recording
-from alignbase.ingest.brain.marks import SIDES
 from alignbase.ingest.brain.recordings import joined_sides
 from alignbase.ingest.series.cleaning import clean, decimated
 from alignbase.ingest.series.formats import SeriesFormat, SeriesPart, read_parts
+from alignbase.labelled.cortex import SIDES, Subcortex
 from alignbase.labelled.grids import Grid
 from alignbase.labelled.series import SAME_TIME, Clock, RecordedRun
 
@@ -73,6 +73,7 @@ class PersonSeries:
     space : str
         What the channels' names are names in. Participants with the same can be compared channel by channel.
     grid : Grid, optional
+    subcortex : Subcortex, optional
     regions : mapping of str to ndarray
         The names of each region's channels.
     n_dropped, n_censored : int
@@ -87,6 +88,7 @@ class PersonSeries:
     channels: pl.DataFrame
     space: str
     grid: Grid | None = None
+    subcortex: Subcortex | None = None
     regions: Mapping[str, np.ndarray] = field(default_factory=dict)
     n_dropped: int = 0
     n_censored: int = 0
@@ -191,6 +193,7 @@ def person_series(name: str, files: Sequence[FileParts], settings: RunSettings) 
         _channel_table(first, noise).filter(varies),
         first.grid.to_json() if first.grid else f"{n_channels} columns" if is_numbered else "names",
         first.grid,
+        first.subcortex,
         first.regions,
         n_channels - int(varies.sum()),
         n_censored,

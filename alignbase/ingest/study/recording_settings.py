@@ -1,11 +1,14 @@
 """The keys of a target that say how its trials, images, epochs and time points are read and compared."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
+from alignbase.errors import listing
 from alignbase.ingest.brain.images import IMAGE_SUFFIXES, is_image
+from alignbase.ingest.brain.templates import TEMPLATES, template_named
 from alignbase.ingest.study.fields import Facts, Files, Name, OneOrMore, Table, as_list, refuse
 from alignbase.ingest.timing import Timing
 from alignbase.labelled.noise import Noise
@@ -32,6 +35,7 @@ class RecordingSettings(Table):
         {}, description="The atlas's regions to take, or names for unions of them. Default: all."
     )
     resample_masks: bool = Field(False, description="Move masks and atlases to the responses' grid.")
+    mesh: Files = Field((), description="The vertices' mesh: a name such as fsaverage5, or surface files.")
     searchlight_mm: float | None = Field(None, gt=0, le=MAX_RADIUS_MM, description="A searchlight's radius.")
     channels: OneOrMore = Field((), description="The types or names of the sensors to take from epochs.")
     times: Span | None = Field(None, description="The first and last time, for files that give none.")
@@ -46,16 +50,22 @@ class RecordingSettings(Table):
         return bool(self.atlas and is_image(Path(self.atlas)))
 
     @property
+    def template(self) -> str | None:
+        """The standard mesh that `mesh` names, if it does."""
+        return template_named(self.mesh[0]) if len(self.mesh) == 1 else None
+
+    @property
     def timing(self) -> Timing:
         return Timing(**{key: getattr(self, key) for key in TIME_KEYS})
 
     @model_validator(mode="after")
     def _keys_fit(self) -> Self:
-        if self.has_regions:
-            refuse(
-                self, {"searchlight_mm"}, "an atlas's regions. Give the searchlight a target with a `mask`"
-            )
-        else:
+        for name in () if self.template else self.mesh:
+            if not re.search(r"[./\\*]", name):
+                raise ValueError(
+                    f"`mesh` is one of {listing(TEMPLATES)}, or else surface files, not {name!r}"
+                )
+        if not self.has_regions:
             refuse(
                 self,
                 {"atlas_labels", "regions"},

@@ -33,6 +33,7 @@ _OF_TIME_SERIES = {
         "crop",
         "decimate",
         "mask",
+        "mesh",
         "atlas",
         "atlas_labels",
         "regions",
@@ -87,7 +88,8 @@ class TargetSpec(ArrayFiles, RecordingSettings, SeriesSettings):
     @property
     def names(self) -> tuple[str, ...]:
         """The targets that it makes, as far as the study file tells."""
-        return tuple(self.regions) if self.has_regions else (self.name,)
+        whole = (self.name,) if self.searchlight_mm or not self.has_regions else ()
+        return (*whole, *self.regions)
 
     @model_validator(mode="after")
     def _responses_fit(self) -> Self:

@@ -1,5 +1,5 @@
--- Each layer's score in the sphere around each voxel.
+-- Each layer's score in the sphere around each voxel, or the patch around each vertex.
 SELECT
     study, model, input, condition, target, nullif(participant, '') AS participant, nullif(controls, '') AS controls,
-    layer, voxel, x, y, z, rho, p, p_participants
+    layer, if(structure IS NULL, voxel, NULL) AS voxel, x, y, z, rho, p, p_participants, hemisphere, vertex, structure
 FROM stored

@@ -9,6 +9,7 @@ from alignbase.report.prose import count, every, target_name
 from alignbase.report.run import Run
 
 ORDER = 0
+TELLS_MANY_REGIONS = True
 
 
 def _scored(run: Run) -> list[Record]:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from alignbase.labelled.cortex import OWN_MESH
 from alignbase.labelled.items import FEWER_PERMUTATIONS
 from alignbase.measures import declared_measures
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import Record, grouped
-from alignbase.queries.wording import p_statement, series, signed
+from alignbase.queries.wording import p_statement, peak_place, series
 from alignbase.report.prose import (
     count,
     distance_name,
@@ -43,20 +44,20 @@ def findings(run: Run) -> Iterator[str]:
     spheres = run.read("searchlight_peaks", "is_best")
     for rows in grouped(spheres, "condition", "target", "controls").values():
         top = (tied := highest(rows, "rho"))[0]
-        place, whose = (
-            ", ".join(signed(top[x], 0) for x in "xyz"),
-            " of any participant" * bool(top["participant"]),
-        )
+        whose = " of any participant" if top["participant"] else ""
+        unit, units = ("sphere", "spheres") if top["structure"] is None else ("patch", "patches")
         text = (
             f"In the searchlight of {_given(top)}, {model_name(top, spheres)} has the highest peak{whose}: "
-            f"ρ = {score(top['rho'])} at ({place}) mm in layer {top['layer']}{_test(run, top, 'space')}."
+            f"ρ = {score(top['rho'])} {peak_place(top)}, in layer {top['layer']}{_test(run, top, 'space')}."
         )
         if top["p"] is not None and top["participant"]:
             maps = grouped(rows, "model", "input")[top["model"], top["input"]]
             found = sum(bool(row["n_significant"]) for row in maps)
-            text += f" It has significant spheres in {found} of {len(maps)} participants' maps."
+            text += f" It has significant {units} in {found} of {len(maps)} participants' maps."
         elif top["p"] is not None:
-            text += f" It is significant in {top['n_significant']:,} of {count(top['n_spheres'], 'sphere')}."
+            text += (
+                f" It is significant in {top['n_significant']:,} of {count(top['n_spheres'], unit, units)}."
+            )
         yield text + tied_with(tied, spheres)
     peaks = run.read("time_peaks", "is_best AND score IS NOT NULL")
     for rows in grouped(peaks, "condition", "target", "measure", "controls").values():
@@ -94,16 +95,10 @@ def methods(run: Run) -> Iterator[str]:
     if run.read("target_reliability", "n_participants > 0"):
         yield "Split-half reliability is Spearman's ρ between the RDMs of odd and even runs, or of repeats."
     orders = min(run.record["permutations"], FEWER_PERMUTATIONS)
-    if run.read("searchlight_peaks", "rho IS NOT NULL"):
-        radii = series(
-            f"{own['searchlight_mm']:g}" for own in run.settings["targets"] if "searchlight_mm" in own
-        )
-        yield (
-            f"The searchlight [@kriegeskorte2006] scored each layer by Spearman's ρ in a sphere of radius "
-            f"{radii} mm around each voxel, within the mask. Where participants shared a grid, their scores "
-            "were averaged."
-        )
-        yield from _correction(orders, "spheres", permuted(run.designs_of(run.read("searchlight_peaks"))))
+    if peaks := run.read("searchlight_peaks", "rho IS NOT NULL"):
+        places = "spheres" if all(row["structure"] is None for row in peaks) else "places"
+        yield from _searchlights(run, peaks)
+        yield from _correction(orders, places, permuted(run.designs_of(peaks)))
     if run.read("time_peaks", "measure = 'spearman'"):
         yield "At each time point, each layer was scored by Spearman's ρ with the participants' mean RDM."
         yield from _correction(orders, "time points", permuted(run.designs_of(run.read("time_peaks"))))
@@ -120,6 +115,31 @@ def methods(run: Run) -> Iterator[str]:
             "Models were compared at their best layer of each time point, by the bootstrap's maximum t over "
             "time, with Bonferroni's correction over pairs."
         )
+
+
+def _searchlights(run: Run, peaks: list[Record]) -> Iterator[str]:
+    asked = [own for own in run.settings["targets"] if "searchlight_mm" in own]
+    if radii := series(f"{own['searchlight_mm']:g}" for own in asked if not own.get("mesh")):
+        yield (
+            f"The searchlight [@kriegeskorte2006] scored each layer by Spearman's ρ in a sphere of radius "
+            f"{radii} mm around each voxel, within the mask. Where participants shared a grid, their scores "
+            "were averaged."
+        )
+    if radii := series(f"{own['searchlight_mm']:g}" for own in asked if own.get("mesh")):
+        meshes = series(
+            "the study's own mesh"
+            if row["space"] == OWN_MESH
+            else f"the midthickness surface of {row['space']}"
+            for row in peaks
+            if row["structure"]
+        )
+        yield (
+            f"The surface searchlight [@oosterhof2011] scored each layer by Spearman's ρ within {radii} mm "
+            f"of each vertex, by the shortest path along the edges of {meshes}. Where participants shared a "
+            "mesh, their scores were averaged."
+        )
+        if run.sql(f"FROM recordings WHERE run_id = {run.id} AND json_exists(grid, 'structures') LIMIT 1"):
+            yield "Subcortical voxels had spheres of that radius."
 
 
 def _correction(orders: int, places: str, of_what: str) -> Iterator[str]:

@@ -52,7 +52,7 @@ def methods(run: Run) -> Iterator[str]:
         "JOIN (SELECT run_id, condition, target, n_folds, n_units FROM designs) "
         f"USING (run_id, condition, target) WHERE run_id = {run.id} ORDER BY condition, target"
     )
-    targets = [row for row in targets if (row["condition"], row["target"]) in scored]
+    targets = [row for row in run.with_atlases(targets) if (row["condition"], row["target"]) in scored]
     yield from _recordings(run, targets)
     yield from _resampling(run, best, targets)
     yield from _fitting(run, best, targets)

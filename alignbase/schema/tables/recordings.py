@@ -13,7 +13,7 @@ table(
     integer("n_runs", "The runs, where they are known", 1, optional=True),
     integer("n_channels", "The voxels, vertices or sensors that have values", 1),
     integer("n_items", "The items that those rows have, before any `subset`", 1, optional=True),
-    text("grid", "For volumes: their shape, affine and NIfTI space code, as JSON", optional=True),
+    text("grid", "A volume's shape, affine and NIfTI space code, or a mesh, as JSON", optional=True),
     key=[*TARGET, "position"],
     references={"targets": TARGET},
     results=False,

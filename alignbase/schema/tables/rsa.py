@@ -82,6 +82,7 @@ table(
     added(text("subset", "The facts by which its items were chosen", optional=True)),
     added(integer("n_excluded", "Participants that the study file excludes", 1, optional=True)),
     added(text("noise", "The noise covariance of a crossnobis or Mahalanobis distance", optional=True)),
+    added(text("atlas", "The target of the study file whose atlas has this region", optional=True)),
     key=TARGET,
 )
 

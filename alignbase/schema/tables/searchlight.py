@@ -1,6 +1,15 @@
 """The peaks of searchlight maps. The maps themselves are artifacts."""
 
-from alignbase.schema.tables.declare import correlation, integer, job_key, number, probability, table, text
+from alignbase.schema.tables.declare import (
+    added,
+    correlation,
+    integer,
+    job_key,
+    number,
+    probability,
+    table,
+    text,
+)
 from alignbase.schema.tables.rsa import MODEL, TARGET, labels, layer
 
 table(
@@ -20,6 +29,13 @@ table(
     integer("n_significant", "Those with p under 0.05 in this layer", optional=True),
     integer("n_items", "Items compared", 3),
     text("reason", "Why there is no score", optional=True),
+    added(text("space", "The template or the coordinates that x, y and z are in", optional=True)),
+    added(text("hemisphere", "L or R, on a mesh or in a template", optional=True, values=["L", "R"])),
+    added(integer("vertex", "The vertex in that hemisphere's mesh, from 0", optional=True)),
+    added(
+        text("structure", "On a mesh: the cortex or the subcortical structure, as in CIFTI", optional=True)
+    ),
+    added(text("region", "The region of the target's atlas that it lies in", optional=True)),
     key=[*MODEL, *TARGET, "participant", "controls", "layer", "rank"],
     references={"models": ["model"], "targets": TARGET},
 )

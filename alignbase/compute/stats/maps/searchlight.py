@@ -1,13 +1,14 @@
 """RSA in the neighbourhood of every channel of a `Space` (Kriegeskorte, Goebel and Bandettini 2006)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import polars as pl
 import xarray as xr
+from scipy.spatial import KDTree
 
 from alignbase.compute.stats.inference.design import Design, with_fewer_permutations
 from alignbase.compute.stats.inference.estimates import ALPHA
@@ -29,11 +30,22 @@ SPHERE_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class Searchlight:
-    """The `space` of the channels, the `radius` in millimetres, and the distance within a neighbourhood."""
+    """The `space` of the channels, the `radius` in millimetres, and the distance within a neighbourhood.
+
+    `own_spaces` has one for each participant, where their surfaces share a mesh but not its folds.
+    """
 
     space: Space
     radius: float
     method: Dissimilarity
+    own_spaces: Sequence[Space] = ()
+
+    def of_participant(self, number: int) -> "Searchlight":
+        return replace(self, space=self.own_spaces[number], own_spaces=()) if self.own_spaces else self
+
+    def places(self, channels: np.ndarray) -> np.ndarray:
+        """Return the channels' mean coordinates over the participants, shape (3, n_channels)."""
+        return np.mean([space.places(channels) for space in self.own_spaces or [self.space]], axis=0)
 
 
 class Spheres:
@@ -42,13 +54,12 @@ class Spheres:
     Parameters
     ----------
     array : DataArray, shape (n_items or n_trials, n_channels)
-        Its channels are labelled by their numbers in the space.
     items : sequence of str
     searchlight : Searchlight
     """
 
     def __init__(self, array: xr.DataArray, items: Sequence[str], searchlight: Searchlight) -> None:
-        self.channels = array["channel"].to_numpy()
+        self.channels = searchlight.space.numbers(array["channel"].to_numpy())
         self.distances = TrialDistances(array, items, searchlight.method)
         self._neighbours = searchlight.space.neighbours_among(self.channels)
         self._responses = array.to_numpy()
@@ -114,20 +125,27 @@ def searchlight_maps(
     Returns
     -------
     list of dict of DataFrame
-        For each model, "map" has the mean of the participants' scores for each layer and voxel, with `p` from
-        permuting items and `p_participants` from flipping signs. Both are corrected over voxels and layers.
+        For each model, "map" has the mean of the participants' scores for each layer and channel, whose
+        number is `voxel`, with `p` from permuting items and `p_participants` from flipping signs. Both are
+        corrected over channels and layers.
         "participant_maps" has the single scores, and "map_peaks" the rows of that table.
     """
     design = with_fewer_permutations(design)
-    people = [Spheres(array, target.items, searchlight) for array in target.arrays]
+    people = [
+        Spheres(array, target.items, searchlight.of_participant(number))
+        for number, array in enumerate(target.arrays)
+    ]
     centres = reduce(np.intersect1d, (person.channels for person in people))
     if not len(centres):
-        raise InputError("The participants' masks share no voxel, so there is no group map.")
+        raise InputError("The participants' masks share no voxel or vertex, so there is no group map.")
+    # In the order of a k-d tree, a block's centres lie close together, and share most of their neighbours.
+    centres = centres[KDTree(searchlight.space.places(centres).T).indices]
     is_compared = design.dependence.is_compared(*np.triu_indices(len(target.items), 1))
     own_pairs = np.array([is_compared & ~person.distances.missing for person in people])
     known = own_pairs.sum(axis=0) >= (1 if share_few_pairs(own_pairs) else len(people))
     block_size = max(min(BLOCK_BYTES // (8 * len(known)), len(centres) // 8), 64)
     blocks = np.split(centres, range(block_size, len(centres), block_size))
+    by_number = centres.argsort()
     frames = {}
     for ranked, rows_by_model in rank_models(models, controls, known, design):
         scores = []
@@ -144,12 +162,12 @@ def searchlight_maps(
                 advance(len(part.statistics) / len(centres) * len(rows_by_model) / len(models))
         for number, rows in rows_by_model.items():
             own = _SphereScores(
-                np.concatenate([part[..., rows] for part in scores], axis=1),
-                np.concatenate([part[..., rows] for part in without_curves], axis=1),
-                np.concatenate([part[:, rows] for part in statistics]),
+                np.concatenate([part[..., rows] for part in scores], axis=1)[:, by_number],
+                np.concatenate([part[..., rows] for part in without_curves], axis=1)[:, by_number],
+                np.concatenate([part[:, rows] for part in statistics])[by_number],
                 maxima[:, rows],
             )
-            frames[number] = _frames(own, centres, searchlight, design)
+            frames[number] = _frames(own, centres[by_number], searchlight, design)
     return [frames[number] for number in range(len(models))]
 
 
@@ -191,14 +209,15 @@ def _frames(found: _SphereScores, centres: np.ndarray, searchlight: Searchlight,
         "p": corrected_p(found.statistics, found.maxima.max(axis=1)),
         "p_participants": sign_flip_p(found.without_curves, design),
     }
-    places = dict(zip("xyz", searchlight.space.places(centres), strict=True))
+    places = dict(zip("xyz", searchlight.places(centres), strict=True))
+    described = searchlight.space.describe(centres)
     maps = [
         to_frame(
             voxel=centres,
             **places,
             layer=np.full(n_spheres, layer),
             **{name: by_layer[:, layer - 1] for name, by_layer in values.items()},
-        )
+        ).hstack(described)
         for layer in layers
     ]
     neighbours = searchlight.space.neighbours_among(centres)
@@ -229,19 +248,24 @@ def _peaks(one_layer: pl.DataFrame, neighbours: Neighbours, radius: float) -> pl
     }
     if not counts["n_spheres"]:
         reason = "the layer's RDM or every sphere's is constant, undefined or explained by the controls"
-        return to_frame(layer=one_layer["layer"][0], rank=1, reason=reason, **counts)
+        unscored = to_frame(layer=one_layer["layer"][0], rank=1, reason=reason, **counts)
+        return unscored.with_columns(voxel=pl.lit(None, pl.Int64))
 
     def around(row: int, distance: float) -> Sequence[int]:
         return neighbours(channels[[row]], distance)[0]
 
     peaks: list[int] = []
     is_covered = np.zeros(len(rho), dtype=bool)
-    highest, *others = np.argsort(-rho, stable=True)
-    for row in (highest, *(other for other in others if p[other] < ALPHA)):
-        if is_covered[row] or (rho[around(row, radius)] > rho[row]).any():
+    descending = np.argsort(-rho, stable=True)
+    for row in (descending[0], *descending[1:][p[descending[1:]] < ALPHA]):
+        if is_covered[row]:
+            continue
+        near = np.asarray(around(row, radius))
+        is_covered[near[rho[near] < rho[row]]] = True  # none of those is a local maximum
+        if (rho[near] > rho[row]).any():
             continue
         peaks.append(row)
         is_covered[around(row, 2 * radius)] = True
         if len(peaks) == MAX_PEAKS:
             break
-    return one_layer[peaks].drop("voxel").with_row_index("rank", 1).with_columns(**counts)
+    return one_layer[peaks].with_row_index("rank", 1).with_columns(**counts)

@@ -1,8 +1,8 @@
--- The current rows of $tests, with each p corrected among the tests of its family.
--- view corrected_comparisons: tests=comparisons, family=analysis, condition, target, measure, if(analysis LIKE 'partial%', input_a, ''), counted=coalesce(p, p_paper)
--- view corrected_contrasts: tests=planned_contrasts, family=variant, counted=name
--- view corrected_trends: tests=planned_trends, family=run_id, counted=name
--- view corrected_variant_comparisons: tests=variant_comparisons, family=variant, condition, target, counted=p
+-- The current rows of $tests, with each p corrected among the tests of its family. An atlas's regions are one family.
+-- view corrected_comparisons: tests=comparisons, family=analysis, condition, coalesce(atlas, target), measure, if(analysis LIKE 'partial%', input_a, ''), counted=coalesce(p, p_paper), atlases=JOIN target_families USING (run_id, condition, target)
+-- view corrected_contrasts: tests=planned_contrasts, family=variant, counted=name, atlases=
+-- view corrected_trends: tests=planned_trends, family=run_id, counted=name, atlases=
+-- view corrected_variant_comparisons: tests=variant_comparisons, family=variant, condition, coalesce(atlas, target), counted=p, atlases=JOIN target_families USING (run_id, condition, target)
 -- internal
 -- column n_tests: The number of tests that the corrections allow for
 -- column p: Two-sided p-value for new items and new participants, or as `resample` says, with Holm's correction
@@ -17,6 +17,7 @@ WITH tests AS (
         count($counted) OVER (PARTITION BY run_id, $family) AS n_tests
     FROM current_runs
     JOIN $tests USING (run_id)
+    $atlases
 ),
 
 ranked AS (

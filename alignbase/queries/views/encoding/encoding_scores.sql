@@ -1,7 +1,7 @@
 -- How well each layer predicts a target's channels, on held-out items.
 -- empty: No study has encoding models. Add [encoding] to one whose targets have `responses`.
 -- column r: Pearson's r within each fold, averaged over folds, channels and participants
--- column p: One-sided bootstrap p-value for new items, with these participants; not corrected over layers
+-- column p: One-sided bootstrap p-value for new items, with these participants; corrected over an atlas's regions, but not over layers
 -- column detrended_r: For a time series, r without each fold's linear trend. `p` is the larger of the two's
 -- column r2: The same mean of R²; it can be far below 0
 -- column ceiling: The r that the true responses would reach, from repeats; for a time series, else the inter-subject correlation
@@ -46,7 +46,8 @@ SELECT
         WHEN ceiling = 0 THEN 'the trials do not agree'
     END AS ceiling_reason,
     predicted_rho, is_best, gap, p_gap, differs_from_best, n_items, n_held_out, n_groups, n_folds, n_participants,
-    n_channels, n_scored, n_significant, reason, family, position, run_id, job_key, depth, tags, detrended_r
+    n_channels, n_scored, n_significant, reason, family, position, run_id, job_key, depth, tags, detrended_r,
+    p_uncorrected
 FROM measure_scores
 JOIN fits USING (run_id, model, input, condition, target, layer)
 LEFT JOIN predicted USING (run_id, model, input, condition, target, layer)

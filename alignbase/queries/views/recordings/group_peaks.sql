@@ -1,7 +1,8 @@
 -- The searchlight's peaks in each model's best layer, for maps of a whole target.
 -- internal
 -- report: 16 Searchlight peaks
--- show: model, input, condition, target, controls, layer, rank, x, y, z, rho, p, p_participants, n_significant, n_spheres
+-- show: model, input, condition, target, controls, layer, rank, hemisphere, vertex, region, x, y, z, space
+-- show: rho, p, p_participants, n_significant, n_spheres
 SELECT * EXCLUDE (participant)
 FROM searchlight_peaks
 WHERE participant IS NULL

@@ -10,6 +10,6 @@ SELECT
     study, source, model, input, layer, layer_name, condition, target,
     score AS rho, ci_low, ci_high, p, p_paper, held_out, baseline, reliable_target,
     resampled_over, n_items, n_pairs, family, position, run_id, job_key, adjusted_score AS adjusted_rho, depth, tags,
-    inference
+    inference, p_uncorrected
 FROM measure_best_layer
 WHERE measure = 'spearman'

@@ -3,7 +3,7 @@
 -- column could_be_best: False if a rival is ahead at a one-sided 0.05 / n_rivals; a truly best model stays 95% of the time
 -- column could_be_best_items: The same for new items, with these participants
 -- column could_be_best_participants: The same for new participants, with these items
--- column p_best: The smallest one-sided p-value of a rival's lead, times n_rivals
+-- column p_best: The smallest one-sided p-value of a rival's lead, times n_rivals and the number of an atlas's regions
 -- column beaten_by: The rivals that rule it out
 -- show: study, condition, target, measure, model, input, layer, score, could_be_best, could_be_best_items
 -- show: could_be_best_participants, beaten_by
@@ -12,10 +12,11 @@ WITH behind AS (
         run_id, condition, target, measure, model_a AS model, input_a AS input, model_b, input_b,
         count(*) OVER (PARTITION BY run_id, condition, target, measure, model_a, input_a) AS n_rivals,
         -- Runs of version 0.1.0 have no adjusted difference.
-        n_rivals * abs((coalesce(adjusted_difference, difference) >= 0)::INT - p_uncorrected / 2) AS both_units,
-        n_rivals * abs((adjusted_difference_items >= 0)::INT - p_items_uncorrected / 2) AS items,
-        n_rivals * abs((adjusted_difference_participants >= 0)::INT - p_participants_uncorrected / 2) AS people
+        n_regions * n_rivals * abs((coalesce(adjusted_difference, difference) >= 0)::INT - p_uncorrected / 2) AS both_units,
+        n_regions * n_rivals * abs((adjusted_difference_items >= 0)::INT - p_items_uncorrected / 2) AS items,
+        n_regions * n_rivals * abs((adjusted_difference_participants >= 0)::INT - p_participants_uncorrected / 2) AS people
     FROM comparisons_both_ways
+    JOIN target_families USING (run_id, condition, target)
     WHERE difference IS NOT NULL
 ),
 

@@ -33,6 +33,7 @@ from benchmarks.simulation import (
     scores,
     sparse_claims,
     stories,
+    surfaces,
     triplet_claims,
 )
 from benchmarks.simulation.study import Outcomes, Study
@@ -98,6 +99,7 @@ POWERS += raters.POWERS + missing_pairs.POWERS
 OTHER_SIZES |= missing_pairs.SIZED
 OTHER_SIZES |= people.SCENARIOS
 POWERS += people.POWERS
+OTHER_SIZES |= surfaces.NULLS | surfaces.POWERS
 
 
 def rejection_rates(
@@ -150,7 +152,7 @@ def main() -> int:
         for test, by in rejection_rates(scenario, options.studies, measure=options.measure, **size).items():
             shown = (f"{method} {x:{'.4f' if method == 'mean' else '6.1%'}}" for method, x in by.items())
             print(f"  {test:50}", "  ".join(shown), flush=True)
-            is_null = scenario not in POWERS and name not in powers
+            is_null = scenario not in POWERS and name not in (*powers, *surfaces.POWERS)
             failed |= is_null and any(by.get(method, 0) > LIMIT for method in CHECKED)
             failed |= test == "good against fair, 12 each" and by["default"] < LEAST_POWER
     return int(failed)

@@ -131,7 +131,12 @@ def encode(
     models = [model, *([controls] if isinstance(controls, Arrays | EventVectors) else controls)]
     asked = Resampling(0, bootstrap, seed, resample)
     of_items = {"groups": groups, "split": split, "serial": serial, "shared_items": shared_items or None}
-    of_series = {"delays": delays, "gap": gap, "test_runs": test_runs or None, "resampling": resampling}
+    of_series = {
+        "delays": delays,
+        "gap": gap,
+        "test_runs": np.ravel(np.asarray(test_runs)).tolist() or None,
+        "resampling": resampling,
+    }
     options = _given({"folds": folds, "standardize": standardize} | of_items | of_series, target)
     if isinstance(target, TimeSeries):
         return _encode_series(

@@ -51,12 +51,12 @@ def prepare_series(
         raise InputError("A time series needs `delays`, in seconds, such as [2, 4, 6, 8] for fMRI.")
     if gap is not None and not 0 <= gap < np.inf:
         raise InputError(f"gap must be 0 or more seconds, not {gap!r}.")
-    if not isinstance(folds, int | np.integer | str) or (test_runs and folds != 5):
+    held_out = [str(run) for run in np.asarray(test_runs).ravel().tolist()]
+    if not isinstance(folds, int | np.integer | str) or (held_out and folds != 5):
         raise InputError(
             'The `folds` of a time series are a number or "run", and have no effect on `test_runs`.'
         )
     clock = target.clock
-    held_out = [str(run) for run in np.asarray(test_runs).ravel().tolist()]
     try:
         given = DelaySpan(**delays) if isinstance(delays, Mapping) else tuple(np.atleast_1d(delays).tolist())
         check_delays(given)
@@ -72,7 +72,7 @@ def prepare_series(
         if not set(stories) <= set(events.stories) or stories == [ONLY_RUN]:
             events = named_alike(events, stories, "The `runs` of as_events and of as_time_series")
         places = tuple(f"Event {number:,}" for number in range(1, len(events) + 1))
-        check_fit(events, places, clock, is_cropped=False, is_recorded=False)
+        check_fit(events, places, clock, cropped_at=np.inf, is_recorded=False)
         weights = delay_weights(
             events, clock, listed, resampling or default_resampler(events, clock.interval)
         )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import Colormap, Normalize
+from matplotlib.colors import Colormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -105,7 +105,7 @@ def _view(
         bg_map=np.where(depth > 0, _SULCUS, _GYRUS),
         hemi=SIDES[side],
         view=_FROM_BELOW if view == "ventral" else view,
-        cmap=palette.colours,
+        cmap=palette.colours if palette.has_classes else _faint_near_zero(palette.colours),
         vmin=palette.scale.vmin,
         vmax=palette.scale.vmax,
         avg_method="median" if palette.has_classes else "mean",
@@ -117,6 +117,14 @@ def _view(
     figure.savefig(stream := io.BytesIO(), dpi=DPI, transparent=True)
     picture = Image.open(stream)
     return picture.crop(picture.getbbox())
+
+
+def _faint_near_zero(colours: Colormap) -> Colormap:
+    """Let the sulci show through the weak scores, in the middle of a symmetric scale."""
+    steps = np.linspace(0, 1, 256)
+    rgba = colours(steps)
+    rgba[:, 3] = np.minimum(0.5 + 3 * np.abs(steps - 0.5), 1)
+    return ListedColormap(rgba)
 
 
 def _concavity(hemisphere: Hemisphere) -> np.ndarray:

@@ -11,8 +11,9 @@ _NEIGHBOUR = 5
 NEAREST_RATIO = 0.3
 # A bound on the number of pairs that pass for copies by chance, which is reached only in few dimensions.
 _BY_CHANCE = 0.05
-# Distances that grow more slowly with the number of neighbours are those of a few facts, which items share.
+# An RDM that is below both of these is one of a few facts, which different items share.
 _LEAST_DIMENSION = 2.5
+_FEWEST_FEATURES = 5
 _SAMPLED_ITEMS = 200
 
 
@@ -47,6 +48,16 @@ def _distances_of(item: int, rdm: np.ndarray, n_items: int) -> np.ndarray:
     return np.sort(rdm[pair_places(item, np.delete(np.arange(n_items), item), n_items)])
 
 
+def _n_features(rdm: np.ndarray, items: np.ndarray, n_items: int) -> int:
+    """Count the axes that classical scaling needs for some items, whether or not distances are squared."""
+    first, second = np.triu_indices(len(items), 1)
+    square = np.zeros((len(items), len(items)))
+    square[first, second] = square[second, first] = rdm[pair_places(items[first], items[second], n_items)]
+    centring = np.eye(len(items)) - 1 / len(items)
+    spectra = (np.abs(np.linalg.eigvalsh(centring @ square**power @ centring)) for power in (1, 2))
+    return min(int(np.count_nonzero(values > 1e-4 * values.max())) for values in spectra)
+
+
 def _close_pairs(rdm: np.ndarray, n_items: int) -> set[tuple[int, int]] | None:
     """Return None for an RDM of categories, of a few facts or with missing pairs, which cannot tell."""
     sampled = range(0, n_items, -(-n_items // _SAMPLED_ITEMS))
@@ -57,7 +68,7 @@ def _close_pairs(rdm: np.ndarray, n_items: int) -> set[tuple[int, int]] | None:
         return None
     # The neighbours within a distance grow as its power (Levina and Bickel 2004).
     dimension = np.log(2) / max(np.log(twice_as_many / near).mean(), 1e-9)
-    if dimension < _LEAST_DIMENSION:
+    if dimension < _LEAST_DIMENSION and _n_features(rdm, np.array(sampled), n_items) < _FEWEST_FEATURES:
         return None
     ratio = min(NEAREST_RATIO, (_BY_CHANCE / (_NEIGHBOUR * n_items)) ** (1 / dimension))
     places = np.flatnonzero(rdm <= ratio * np.median(near))

@@ -50,6 +50,7 @@ class TrialDistances:
         self._cells = self._items + self._size * self._runs * self._is_crossed
         self._held = np.isin(np.arange(self._n_runs * self._size), self._cells).reshape(self._n_runs, -1)
         self._pairs = first, second = np.triu_indices(self._size, 1)
+        self._upper_places = first * self._size + second
         self._shared_runs = (self._held.T.astype(float) @ self._held)[first, second]
         self._leaves_runs_out = self._is_crossed and self._has_noise and method.noise_runs == "other"
         self._check("run" in array.coords)
@@ -111,20 +112,26 @@ class TrialDistances:
             if self._is_crossed:
                 ordered_pairs = np.where(self.missing, np.nan, self._shared_runs * (self._shared_runs - 1))
                 return self._across_runs(cells, trials) / ordered_pairs / counts
+            if self._method.distance in ("cosine", "correlation"):
+                units = self._unit_patterns(cells, counts)
+                return 1 - self._upper(units.swapaxes(1, 2) @ units)
             products = cells.swapaxes(1, 2) @ self._weighted(cells, trials, self._runs >= 0)
-            if self._method.distance in ("euclidean", "mahalanobis"):
-                squares = self._differences(products).clip(0)
-                return np.sqrt(squares) if self._method.distance == "euclidean" else squares / counts
-            (first, second), lengths = self._pairs, products.diagonal(axis1=1, axis2=2)
-            between, sums = self._upper(products), cells.sum(axis=1) / np.sqrt(counts)
-            if self._method.distance == "correlation":
-                between, centred = between - sums[:, first] * sums[:, second], lengths - np.square(sums)
-                lengths = np.where(centred > 1e-13 * lengths, centred, np.nan)
-            inverse = lengths**-0.5
-            return 1 - between * inverse[:, first] * inverse[:, second]
+            squares = self._differences(products).clip(0)
+            return np.sqrt(squares) if self._method.distance == "euclidean" else squares / counts
+
+    def _unit_patterns(self, cells: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Scale each item's pattern to length 1, after centring it for the correlation distance."""
+        means = np.zeros(1)
+        if self._method.distance == "correlation":
+            means = cells.sum(axis=1) / counts
+        units = cells - means[..., None, :]
+        units[np.arange(cells.shape[1]) >= counts] = 0
+        squares = np.einsum("sci,sci->si", units, units)
+        units *= np.where(squares > 1e-13 * counts * np.square(means), squares**-0.5, np.nan)[:, None]
+        return units
 
     def _upper(self, matrices: np.ndarray) -> np.ndarray:
-        return matrices.reshape(len(matrices), -1).take(self._pairs[0] * self._size + self._pairs[1], axis=1)
+        return matrices.reshape(len(matrices), -1).take(self._upper_places, axis=1)
 
     def _differences(self, products: np.ndarray) -> np.ndarray:
         """Turn symmetric products of patterns into products of their differences."""

@@ -11,6 +11,8 @@ from alignbase.labelled.timeline import Events
 
 Resampler = Literal["lanczos", "overlap", "onset"]
 LOBES = 3
+# Onsets are often rounded to a hundredth of a second.
+_SAME_SAMPLE = 0.02
 
 
 def default_resampler(events: Events, interval: float) -> Resampler:
@@ -38,8 +40,9 @@ def delay_weights(
         In seconds. They need not be multiples of the interval Δ.
     resampler : {"lanczos", "overlap", "onset"}
         "lanczos" gives an event with its middle at m the weight sinc(x) sinc(x / 3), where x = (s − m) / Δ
-        and |x| < 3. "overlap" gives it the share of the span from s to s + Δ that it covers. "onset" gives
-        it 1 in the sample that is nearest to its onset.
+        and |x| < 3. "overlap" gives it the share of the span s ± Δ / 2 that it covers. "onset" gives it 1
+        in the sample that is nearest to its onset. Where every event begins with a sample, as features for
+        each volume do, "overlap" takes the span from s to s + Δ, so that each stays with its sample.
 
     Returns
     -------
@@ -50,9 +53,12 @@ def delay_weights(
         runs = []
         for run in clock.runs:
             rows = np.flatnonzero(events.story == events.stories.index(run.story))
+            begins = (events.onset[rows] - run.start) / clock.interval
+            is_sampled = np.allclose(begins, begins.round(), rtol=0, atol=_SAME_SAMPLE)
+            shift = 0.5 if resampler == "overlap" and not is_sampled else 0
             # In samples from the run's first, rounded so that an edge that is meant for a sample hits it.
             onset, offset = (
-                ((times[rows] + delay - run.start) / clock.interval).round(6)
+                ((times[rows] + delay - run.start) / clock.interval + shift).round(6)
                 for times in (events.onset, events.offset)
             )
             sample, event, weight = _RESAMPLERS[resampler](onset, offset, run.n_samples)

@@ -26,6 +26,7 @@ CHARTS = figures.declared_charts()
 # These need other studies, and are drawn in the tests of claims, encoding, recordings and sweeps.
 ELSEWHERE = ("contrasts", "controls", "variance", "robustness", "searchlight", "time-courses", "banded-ridge")
 ELSEWHERE += tuple(f"encoding-{each}" for each in ("layers", "channels", "map", "vs-rsa", "controls"))
+ELSEWHERE += ("regions", "layer-map", "model-map")
 ELSEWHERE += ("tags", "groups", "trends")
 ELSEWHERE += ("triplets",)  # in the tests of judgements
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as a glyph that the font lacks

@@ -26,7 +26,7 @@ def lanczos(time, onset, offset):
 
 
 def overlap(time, onset, offset):
-    return max(min(offset, time + 1.5) - max(onset, time), 0) / 1.5
+    return max(min(offset, time + 0.75) - max(onset, time - 0.75), 0) / 1.5
 
 
 def impulse(time, onset, _):
@@ -100,10 +100,24 @@ def test_no_fit_trains_within_the_gap_of_what_it_serves(runs, gap, count):
 
 def test_whole_runs_are_held_out_where_they_can_be_dealt_evenly():
     clock = Clock(
-        2.0, tuple(RecordedRun(str(n), 0, size) for n, size in enumerate([90, 110, 100, 80, 120, 60]))
+        2.0, tuple(RecordedRun(str(n), 0, size) for n, size in enumerate([90, 110, 100, 80, 60, 70]))
     )
     assert make_time_folds(clock, 5).are_whole_runs and len(make_time_folds(clock, 5, "run")) == 6
     assert not make_time_folds(Clock(2.0, clock.runs[:2]), 5).are_whole_runs
     assert set(clock.story[make_time_folds(clock, 5, test_runs=["1", "4"]).split(0).test]) == {"1", "4"}
     with pytest.raises(InputError, match=r"holds out 18 of the 90 samples\. With a gap of 20 s it needs 20"):
         make_time_folds(Clock(2.0, clock.runs[:1]), 10)
+
+
+def test_frames_and_words_have_one_lag_and_a_volumes_features_stay_with_it():
+    clock = Clock(2.0, (RecordedRun("a", 0, 40),))
+
+    def weights(step, resampler):
+        onsets = np.arange(0, 80, step)
+        events = Events(("a",), np.zeros(len(onsets), int), onsets, onsets + step)
+        return delay_weights(events, clock, [4], resampler)[0].toarray(), onsets + step / 2
+
+    for resampler in ("lanczos", "overlap"):
+        found, middles = weights(0.1, resampler)
+        assert np.average(middles, weights=found[20]) == pytest.approx(40 - 4, abs=0.01)
+    np.testing.assert_array_equal(weights(2.0, "overlap")[0], np.eye(40, k=-2))

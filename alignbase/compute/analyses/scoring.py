@@ -10,14 +10,13 @@ from alignbase.compute.engine.arguments import Argument, StoredFrame
 from alignbase.compute.engine.cost import BYTES_A_SECOND, GB, Cost
 from alignbase.compute.engine.store import Store
 from alignbase.compute.models.memory import usable_cores
-from alignbase.compute.sources.designs import GivenDesign
+from alignbase.compute.sources.designs import GivenDesign, check_holds_constant
 from alignbase.compute.sources.needs import Need
 from alignbase.compute.sources.pairings import Pairings
 from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.targets import Target
 from alignbase.compute.sources.workload import TargetLoad
 from alignbase.compute.stats.inference.design import Design
-from alignbase.errors import InputError
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.items import LARGE_FROM
 from alignbase.labelled.wide import SPILLED_BYTES
@@ -82,11 +81,7 @@ def scoring_arguments(
             return None
         data: dict[str, Any] = {"model": StoredFrame(fit.finished, measure.name), "target": []}
     elif model.offers(measure.model):
-        if measure.target == "embeddings" and (confounds := target.confounds):
-            raise InputError(
-                f"The measure {measure.name} compares the items' mean responses, and cannot hold constant "
-                f"{' and '.join(confounds.names)} of the target {target.spec.name!r}. Remove the measure."
-            )
+        check_holds_constant(measure, target.confounds, target.spec.name)
         data = {"model": model.request(measure.model), "target": target.source.request(measure.target)}
     else:
         return None

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from alignbase.compute.engine.job import Finished, Input, Outputs
 from alignbase.compute.engine.store import Store
 from alignbase.hashing import hash_value
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs, Stack
-from alignbase.labelled.dependence import Dependence
+from alignbase.labelled.dependence import Confounds, Dependence
 from alignbase.labelled.distances import standardized
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import item_key
@@ -49,7 +50,8 @@ class StoredArrays(Argument):
     `parts` are Parquet files. `hashes` has each RDM's hash, which is the same whatever file it was read from.
     With `standardize`, embeddings are z-scored over all of their items before they are cut. With
     `average`, each item's trials become their mean. RDMs are `is_complete` if none lacks a pair. They are
-    `adjusted` by their `dependence` once they are cut. `copies` pairs a model's items that are one stimulus.
+    `adjusted` by their `dependence` once they are cut. A target that is another's control first holds its
+    `own_confounds` constant. `copies` pairs a model's items that are one stimulus.
     `raters` are those whose judgements are pooled in them.
     """
 
@@ -67,6 +69,7 @@ class StoredArrays(Argument):
     raters: tuple[str, ...] = ()
     dependence: Dependence = field(default_factory=Dependence)
     copies: tuple[tuple[str, str], ...] = ()
+    own_confounds: Confounds = field(default_factory=Confounds)
 
     def __str__(self) -> str:
         stack = f"{len(self.names):,} {self.axis}{'s' * (len(self.names) > 1)}"
@@ -93,6 +96,8 @@ class StoredArrays(Argument):
         inputs |= {f"z-scoring of the {role}": Input(hash_value(True))} if self.standardize else {}
         if self.type is not Embeddings and self.dependence != Dependence():
             inputs[f"design of the {role}"] = Input(hash_value(asdict(self.dependence)))
+        if self.type is not Embeddings and self.own_confounds:
+            inputs[f"confounds of the {role}"] = Input(hash_value(asdict(self.own_confounds)))
         return inputs | {
             f"items of the {role}": Input(hash_value([list(map(item_key, self.items)), self.layer]))
         }
@@ -100,16 +105,18 @@ class StoredArrays(Argument):
     def load(self, store: Store) -> Any:
         """Load the arrays, with layers or participants numbered from 1 so that names affect no result."""
         numbers = [str(number) for number in range(1, len(self.names) + 1)]
-        # A copy, so that its classes of pairs are freed again.
-        adjusted = replace(self.dependence).adjusted
         if self.type is RDMMovies:
             movies = movies_from(store.read(self.parts[0].sha256)).select(self.items)
-            return RDMMovies(self.items, numbers, movies.times, adjusted(movies.values))
+            return RDMMovies(self.items, numbers, movies.times, self._adjusted(movies.values))
         if self.type is RDMs:
             rdms = read_rdms_file(store.path(self.parts[0].sha256), self.axis, self.layer, store.folder)
-            return RDMs(self.items, numbers, adjusted(rdms.select(self.items).values), self.axis)
+            return RDMs(self.items, numbers, self._adjusted(rdms.select(self.items).values), self.axis)
         arrays = [array for part in self.load_parts(store) for array in part.arrays]
         return Embeddings(self.items, numbers, arrays, self.axis)
+
+    def _adjusted(self, rdms: np.ndarray) -> np.ndarray:
+        # A copy, so that its classes of pairs are freed again.
+        return replace(self.dependence).adjusted(Dependence(held=self.own_confounds).adjusted(rdms))
 
     def load_parts(self, store: Store) -> Iterator[Embeddings]:
         """Yield the embeddings of one layer or participant at a time."""

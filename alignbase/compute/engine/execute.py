@@ -10,6 +10,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from alignbase.compute.engine.task import Task, Workspace, run_task
 
+# Among more tasks than this, as for the regions of an atlas, only the slow ones get a line.
+_MOST_LINES = 100
+_NOTICEABLE_SECONDS = 1
+
 
 class Executor(Protocol):
     def run(self, tasks: Sequence[Task], workspace: Workspace) -> list[str | None]:
@@ -23,9 +27,16 @@ class LocalExecutor:
         self._console = console
 
     def run(self, tasks: Sequence[Task], workspace: Workspace) -> list[str | None]:
-        return [self._run(task, workspace) for task in tasks]
+        if len(tasks) <= _MOST_LINES:
+            return [self._run(task, workspace) for task in tasks]
+        started = time.perf_counter()
+        failures = [self._run(task, workspace, _NOTICEABLE_SECONDS) for task in tasks]
+        self._console.print(
+            f"  {len(tasks):,} steps from {tasks[0].label}: {time.perf_counter() - started:.1f} s"
+        )
+        return failures
 
-    def _run(self, task: Task, workspace: Workspace) -> str | None:
+    def _run(self, task: Task, workspace: Workspace, least_seconds: float = 0) -> str | None:
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
         hidden = not self._console.is_terminal
         started = time.perf_counter()
@@ -34,6 +45,7 @@ class LocalExecutor:
         ) as progress:
             bar = progress.add_task(task.label, total=sum(map(task.size or (lambda _: 1), task.jobs)))
             failure = run_task(task, replace(workspace, advance=lambda step: progress.advance(bar, step)))
-        outcome = "failed" if failure else f"{time.perf_counter() - started:.1f} s"
-        self._console.print(f"  {task.label}: {outcome}")
+        seconds = time.perf_counter() - started
+        if failure or seconds >= least_seconds:
+            self._console.print(f"  {task.label}: {'failed' if failure else f'{seconds:.1f} s'}")
         return failure

@@ -104,6 +104,9 @@ def _sentences(chosen: ChosenDesign, is_triplets: bool) -> Iterator[str]:
     else:
         by = f" by {chosen.grouped_by!r}" if chosen.grouped_by and unit == "group" else ""
         yield f"{design.items.size:,} items in {design.independent.size:,} {_PLURALS[unit]}{by}."
+    if unit == "stretch" and chosen.grouped_by:
+        n_groups = len(set(dependence.groups or evidence.items))
+        yield f"Its {n_groups:,} groups by {chosen.grouped_by!r} stay whole."
     if evidence.serial and not dependence.order:
         yield "Its runs and participants share no order, so `serial` changes nothing."
     if evidence.copies:

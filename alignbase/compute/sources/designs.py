@@ -21,11 +21,13 @@ from alignbase.hashing import hash_value
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import RDMs
-from alignbase.labelled.dependence import lie_mostly_within
+from alignbase.labelled.dependence import Confounds, lie_mostly_within
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import LARGE_FROM, MAX_ITEMS, matches
 from alignbase.labelled.raters import Raters
+from alignbase.measures import declared_measures
+from alignbase.measures.measure import Measure
 
 # The forms that can lack pairs of items.
 _OF_PAIRS: tuple[Form, ...] = ("rdms", "movies", "triplets")
@@ -36,6 +38,15 @@ def resampling_of(study: StudySpec) -> Resampling:
     large_from = LARGE_FROM if asked.large_sample else MAX_ITEMS + 1
     over = asked.resample or DEFAULT_OVER
     return Resampling(asked.permutations, asked.bootstrap, study.seed, over, large_from=large_from)
+
+
+def check_holds_constant(measure: Measure, confounds: Confounds, target: str) -> None:
+    """Refuse a measure between vectors on a target whose mean responses are biased."""
+    if measure.target == "embeddings" and confounds:
+        raise InputError(
+            f"The measure {measure.name} compares the items' mean responses, and cannot hold constant "
+            f"{' and '.join(confounds.names)} of the target {target!r}. Remove the measure."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +95,9 @@ class Designer:
                 compares_within=is_within,
                 groups_are_folds=not context.spec.groups,
             )
-        self._choose(self._evidence)
+        choice, _ = self._choose(self._evidence)
+        for name in context.spec.inference.measures if source and source.offers("embeddings") else ():
+            check_holds_constant(declared_measures()[name], choice.confounds, spec.name)
 
     @property
     def looks_for_copies(self) -> bool:

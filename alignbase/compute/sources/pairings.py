@@ -67,6 +67,8 @@ class Pairings:
             message += (
                 f" The design holds constant {' and '.join(held.names)}, which may be all that it tells."
             )
+        if any(target.design.dependence.groups for target in own):
+            message += " The design has groups, and a model that only tells those apart has nothing to score."
         if not (any(target.spec.subset for target in own) and self.study.models[labels["model"]].columns):
             gap = labels["model"], labels["input"]
             self.context.models.gaps.setdefault(gap, ("failed", f"Against {labels['target']}, {message}"))

@@ -8,6 +8,8 @@ from alignbase.compute.sources.targets import Target
 from alignbase.errors import InputError, listing
 from alignbase.ingest.labels import absent
 from alignbase.ingest.study.claims import Predictor
+from alignbase.labelled.dependence import Confounds
+from alignbase.labelled.items import positions
 
 
 def _model_name(pairings: Pairings, predictor: Predictor) -> str | None:
@@ -48,10 +50,13 @@ def _source(pairings: Pairings, target: Target, predictor: Predictor, shown: str
         raise InputError(f"{where} lacks the items {listing(lacking)}. Leave them out with `subset`.")
     if (predictor.layer or 0) > len(source.stored.names):
         raise InputError(f"{where} has only {len(source.stored.names)} layers.")
+    own = source.stored.dependence.held
+    own = own and own.of_items(positions(source.stored.items, target.source.stored.items))
     return source.cut(
         items=target.source.stored.items,
         layer=predictor.layer or source.stored.layer,
         dependence=target.design.dependence.for_rdms(is_target=False),
+        own_confounds=Confounds() if own == target.design.dependence.held else own,
     )
 
 

@@ -16,7 +16,7 @@ from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.transforms.delays import DELAYS
 from alignbase.errors import InputError
 from alignbase.hashing import canonical_json, hash_value
-from alignbase.ingest.series.stories import named_alike
+from alignbase.ingest.series.stories import named_alike, story_named
 from alignbase.ingest.series.timelines import Timeline
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.delays import default_resampler
@@ -48,7 +48,8 @@ class SeriesDesigner:
                 gap = stats.default_gap(series, self._delays)
             else:
                 gap = gap_in_samples(settings.gap, clock.interval)
-            self._folds = make_time_folds(clock, gap, settings.folds, settings.test_runs)
+            test_runs = [story_named(name, self._stories) for name in settings.test_runs]
+            self._folds = make_time_folds(clock, gap, settings.folds, test_runs)
         except (InputError, ValueError) as error:
             raise InputError(f"Target {spec.name!r}: {error}.") from error
         self.design = Design.of_series(len(stored.names), resampling_of(context.spec), self._folds)

@@ -35,7 +35,7 @@ from alignbase.ingest.brain.pairing import by_participant, own_parts
 from alignbase.ingest.series.clocks import check_fit, common_clock
 from alignbase.ingest.series.formats import SeriesFormat, is_raw, series_parts
 from alignbase.ingest.series.runs import PersonSeries, RunSettings, person_series, read_people
-from alignbase.ingest.series.stories import named_alike, story_in
+from alignbase.ingest.series.stories import are_numbered, named_alike, story_in, story_named
 from alignbase.ingest.series.timelines import Timeline
 from alignbase.ingest.study.series_settings import DelaySpan
 from alignbase.ingest.study.target_spec import TargetSpec
@@ -53,7 +53,13 @@ def read_series_target(
     """Yield the target, or each of its regions. `timelines` are its inputs'. The first names its runs."""
     stories = next(iter(timelines.values())).stories
     events = {name: named_alike(own.events, stories, f"Input {name!r}") for name, own in timelines.items()}
-    jobs = _jobs(context, spec, _run_settings(spec, stories, list(events.values())))
+    patterns = context.spec.inputs[next(iter(timelines))].timeline
+    is_listed = len(next(iter(timelines.values())).files) == len(patterns)
+    try:
+        settings = _run_settings(spec, stories, list(events.values()), is_listed or are_numbered(stories))
+    except InputError as error:
+        raise InputError(f"Target {spec.name!r}: {error}.") from error
+    jobs = _jobs(context, spec, settings)
     task = Task(f"Reading target {title_of(spec)}", _read, jobs)
     if len(finished := list(context.scheduler.run([task]).values())) < len(jobs):
         return
@@ -65,7 +71,13 @@ def read_series_target(
         _check_people(spec, people)
         clock = common_clock(clocks, context.spec.shared_items)
         for name, timeline in timelines.items():
-            check_fit(events[name], timeline.places, clock, bool(spec.crop), timeline.is_recorded)
+            check_fit(
+                events[name],
+                timeline.places,
+                clock,
+                spec.crop[1] if spec.crop else np.inf,
+                timeline.is_recorded,
+            )
     except InputError as error:
         raise InputError(f"Target {spec.name!r}: {error}") from error
     facts = read_facts(context, finished)
@@ -86,15 +98,17 @@ def read_series_target(
     _say_what_changed(context, spec, people, clocks, clock, stories)
 
 
-def _run_settings(spec: TargetSpec, stories: Sequence[str], timelines: Sequence[Events]) -> RunSettings:
-    named = [*spec.runs, *(spec.trigger if isinstance(spec.trigger, dict) else ())]
-    if unknown := [name for name in named if name not in stories]:
-        raise InputError(
-            f"Target {spec.name!r}: the timeline has no run {listing(unknown)}. It has "
-            f"{listing(stories, 30)}."
-        )
-    if spec.runs and len(stories) == 1:
-        raise InputError(f"Target {spec.name!r}: `runs` has no effect, since the timeline has one run.")
+def _run_settings(
+    spec: TargetSpec, stories: Sequence[str], timelines: Sequence[Events], are_in_order: bool
+) -> RunSettings:
+    def by_story(given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {story_named(name, stories): value for name, value in given.items()}
+
+    runs = [story_named(name, stories) for name in spec.runs]
+    if runs and len(stories) == 1:
+        raise InputError("`runs` has no effect, since the timeline has one run")
     ends: list[float] = []
     if spec.trigger:
         longest = spec.delays.last if isinstance(spec.delays, DelaySpan) else max(spec.delays)
@@ -102,8 +116,15 @@ def _run_settings(spec: TargetSpec, stories: Sequence[str], timelines: Sequence[
             max(own.ends[own.stories.index(story)] for own in timelines) + max(longest, 0)
             for story in stories
         ]
-    keys = {"interval", "runs", "run_lengths", "trigger", "repeats", "crop", "decimate", "high_pass"}
-    return RunSettings(stories, start=spec.start or (0,), ends=ends, **spec.model_dump(include=keys))
+    return RunSettings(
+        stories,
+        start=by_story(spec.start),
+        runs=runs,
+        trigger=by_story(spec.trigger),
+        ends=ends,
+        are_in_order=are_in_order,
+        **spec.model_dump(include={"interval", "run_lengths", "repeats", "crop", "decimate", "high_pass"}),
+    )
 
 
 def _by_participant(
@@ -204,6 +225,7 @@ def _person_row(name: str, person: PersonSeries) -> pl.DataFrame:
         "clock": json.dumps(asdict(person.clock)),
         "repeats": [person.repeats],
         "space": person.space,
+        "n_dropped": person.n_dropped,
         "n_censored": person.n_censored,
         "stated_interval": person.stated_interval,
         # Equal in copies, also where one was saved with fewer digits.
@@ -272,7 +294,10 @@ def _say_what_changed(
     if longer := [name for name, own in clocks.items() if len(own) > len(clock)]:
         notes.append(f"cutting {listing(longer)} to the samples that all have")
     if unrecorded := [story for story in stories if story not in clock.story]:
-        notes.append(f"leaving out the run {listing(unrecorded)}, which not everyone has")
+        who = "not everyone" if any({*unrecorded} & {*own.story} for own in clocks.values()) else "nobody"
+        notes.append(f"leaving out the run {listing(unrecorded)}, which {who} has")
+    if n_dropped := people["n_dropped"].sum():
+        notes.append(f"leaving out {n_dropped:,} channels in all that are constant or NaN in some run")
     if n_censored := people["n_censored"].sum():
         notes.append(f"setting {n_censored:,} samples that are NaN or marked as bad to their run's mean")
     for note in notes:

@@ -123,6 +123,7 @@ class Request:
         own = self.source.stored
         if self._step is None:
             return replace(own, average=self.form == "embeddings" and "trial" in own.extra_dims)
-        return self._step.stored and replace(
-            self._step.stored, items=own.items, layer=own.layer, axis=own.axis, dependence=own.dependence
-        )
+        cuts = {
+            name: getattr(own, name) for name in ("items", "layer", "axis", "dependence", "own_confounds")
+        }
+        return self._step.stored and replace(self._step.stored, **cuts)

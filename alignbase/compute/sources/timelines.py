@@ -132,7 +132,7 @@ def reading_task(
 ) -> Task:
     files = context.files.inputs(model.embeddings)
     is_event = np.ones(len(events), bool) if timeline.is_recorded else timeline.is_event
-    layout = [events.stories, events.story.tolist(), events.texts, is_event.tolist(), events.are_levels]
+    layout = [times_hash(events), events.texts, is_event.tolist(), events.are_levels]
     inputs = {f"file {number}": file for number, file in enumerate(files.values(), 1)}
     parameters = {
         "key": model.key,

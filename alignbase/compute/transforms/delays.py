@@ -33,7 +33,7 @@ def _describe(given: StoredInTime, finished: Finished) -> StoredInTime:
 
 DELAYS = Transform(
     "delay-features",
-    version=1,
+    version=2,
     title="Delayed features",
     gives={"events": "delayed"},
     function=_delayed,

@@ -327,6 +327,7 @@ _FORMATS: dict[str, tuple[Callable[[Path], Tree], str, int]] = {
     ".mat": (_open_mat, "a MATLAB file", MAX_ARRAY_BYTES),
     ".set": (_open_eeglab, "an EEGLAB file", MAX_ARRAY_BYTES),
     ".h5": (_open_hdf5, "HDF5", MAX_ARRAY_BYTES),
+    ".hf5": (_open_hdf5, "HDF5", MAX_ARRAY_BYTES),
     ".hdf5": (_open_hdf5, "HDF5", MAX_ARRAY_BYTES),
     ".nc": (_open_hdf5, "NetCDF-4", MAX_ARRAY_BYTES),
     ".safetensors": (_open_safetensors, "safetensors", MAX_ARRAY_BYTES),

@@ -9,7 +9,7 @@ from alignbase.labelled.series import Clock, RecordedRun
 from alignbase.labelled.timeline import Events
 
 # A run may be this much shorter in one participant than in another. All are cut to the shortest.
-_MOST_MISSING = 0.05
+MOST_MISSING = 0.05
 # A scan is often stopped a little before the stimulus ends, and goes on for a while after it.
 _EVENTS_BEYOND_SECONDS = 10
 _SILENCE_SECONDS = 45
@@ -38,7 +38,7 @@ def common_clock(clocks: Mapping[str, Clock], shared: bool) -> Clock:
                 "or set shared_items = true to keep the runs that all have."
             )
         shortest, longest = (pick(sizes, key=sizes.__getitem__) for pick in (min, max))
-        if sizes[shortest] < (1 - _MOST_MISSING) * sizes[longest]:
+        if sizes[shortest] < (1 - MOST_MISSING) * sizes[longest]:
             raise InputError(
                 f"The run {story!r} has {sizes[shortest]:,} samples for {shortest!r}, and "
                 f"{sizes[longest]:,} for {longest!r}. Name one in `exclude_participants` or, if all begin "
@@ -51,11 +51,12 @@ def common_clock(clocks: Mapping[str, Clock], shared: bool) -> Clock:
 
 
 def check_fit(
-    events: Events, places: tuple[str, ...], clock: Clock, is_cropped: bool, is_recorded: bool
+    events: Events, places: tuple[str, ...], clock: Clock, cropped_at: float, is_recorded: bool
 ) -> None:
     """Refuse events beyond the recording, and a recording far beyond its events. `places` names their rows.
 
-    Either shows a wrong unit, `interval`, `start` or `axes`, with which a fit would find nothing.
+    Either shows a wrong unit, `interval`, `start` or `axes`, with which a fit would find nothing. Nothing
+    after `cropped_at` need have been recorded.
     """
     causes = "Check that the times are in seconds, and the target's `interval`, `start` and `axes`"
     for story in dict.fromkeys(run.story for run in clock.runs):
@@ -66,7 +67,7 @@ def check_fit(
         recorded = f"{n_samples:,} samples of {clock.interval:g} s, from {begin:g} to {end:g} s"
         rows = np.flatnonzero(events.story == events.stories.index(story))
         times = events.offset if is_recorded else events.onset
-        for row in () if is_cropped else rows[times[rows] > end + _EVENTS_BEYOND_SECONDS]:
+        for row in rows[np.minimum(times[rows], cropped_at) > end + _EVENTS_BEYOND_SECONDS]:
             raise InputError(
                 f"{places[row]}: the time {times[row]:g} lies beyond the recording, which has {recorded}. "
                 f"{causes}. If only a part was recorded, set crop = [{begin:g}, {end:g}]."

@@ -1,6 +1,7 @@
 """Precomputed vectors, one for each event of a timeline."""
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ from alignbase.ingest.brain.pairing import own_parts
 from alignbase.ingest.files import distinct_names
 from alignbase.ingest.series.matrices import is_table, read_number_table, read_variables
 from alignbase.ingest.series.stories import same_stories, story_in
+from alignbase.ingest.tables.numeric_tables import as_number, is_number
+from alignbase.ingest.tables.spreadsheets import WORKBOOKS
+from alignbase.ingest.tables.text_tables import read_table
 from alignbase.labelled.items import item_key
 from alignbase.labelled.timeline import Events, EventVectors
 
@@ -19,6 +23,8 @@ _EDGE_MARKS = '.,;:!?"“”‘’()[]—–…'
 _TIMES = ("onset", "offset", "duration", "start", "end", "time", "run")
 # Tools differ in whether they count a last, shorter frame, and pad a little at the ends.
 _SPARE_FRAMES = 2
+# Two aligners differ by less.
+_SAME_ONSET_SECONDS = 1
 
 
 def read_event_vectors(
@@ -52,6 +58,7 @@ def read_event_vectors(
     if len(paths) > 1 and len(events.stories) > 1 and all(story_in(name, events.stories) for name in names):
         for path, story in zip(paths, same_stories(names, events.stories, str(paths[0].parent)), strict=True):
             rows = np.flatnonzero(events.story == story)
+            _check_onsets(path, key, events.onset[rows], np.ones(len(rows), bool))
             own = _layers(path, key, axes, np.ones(len(rows), bool), events.are_levels)
             layers = layers or {
                 name: np.empty((len(events), x.shape[1]), np.float32) for name, x in own.items()
@@ -64,12 +71,28 @@ def read_event_vectors(
                 layers[name][rows] = values
     else:
         for path, file_name in zip(paths, distinct_names(paths), strict=True):
+            _check_onsets(path, key, events.onset, is_event)
             own = _layers(path, key, axes, is_event, events.are_levels)
             for name, values in own.items():
                 layers[name if len(paths) == 1 else file_name if len(own) == 1 else f"{file_name}/{name}"] = (
                     values
                 )
     return EventVectors(events, tuple(layers), tuple(layers.values()))
+
+
+def _check_onsets(path: Path, key: Sequence[str], onsets: np.ndarray, is_event: np.ndarray) -> None:
+    """Refuse a table whose own onsets, in whatever unit, do not follow the timeline's."""
+    if not (is_table(path) and key) or path.suffix.lower() in WORKBOOKS:
+        return
+    rows = read_table(path, required=[], optional=["onset", "start"])
+    cells = [row["onset"] or row["start"] for row in rows]
+    cells = list(compress(cells, is_event)) if len(cells) == len(is_event) else cells
+    if len(cells) != len(onsets) or not (all(map(is_number, cells)) and onsets.std()):
+        return
+    own = np.array(list(map(as_number, cells)))
+    scaled = (own - own.mean()) * onsets.std() / (own.std() or 1) + onsets.mean()
+    if np.abs(scaled - onsets).max() > _SAME_ONSET_SECONDS:
+        raise InputError(f"{path} has onsets that do not follow the timeline's. Put its rows in that order.")
 
 
 def _layers(

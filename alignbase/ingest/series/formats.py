@@ -1,5 +1,7 @@
 """One file of a continuous recording, of any format, as samples × channels."""
 
+import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,13 +22,14 @@ from alignbase.ingest.brain.kinds import other_parts
 from alignbase.ingest.brain.layout import Recording
 from alignbase.ingest.brain.regions import Anatomy
 from alignbase.ingest.brain.volumes import channels_to_read
-from alignbase.ingest.files import MAX_ARRAY_BYTES, check_size, reading
+from alignbase.ingest.files import MAX_ARRAY_BYTES, MAX_TABLE_BYTES, check_size, reading
 from alignbase.ingest.series.matrices import is_table, read_number_table, read_variables
 
 RAW_SUFFIXES = (*FIF_SUFFIXES, ".edf", ".bdf", ".vhdr", ".set")
 _AXES = ("participant", "run", "time", "channel", *SPATIAL_AXES)
-_TIME_HEADINGS = ("time", "times", "time (s)", "time_s", "t", "seconds", "onset")
-_COUNTERS = ("sample", "volume", "tr", "frame", "index")
+_SECONDS = re.compile(r"(times?|t|seconds|onset)([\W_]*(s|secs?|seconds)\W*)?")
+# What EEGLAB, MNE and BrainVision's recorder leave where samples are missing.
+_CUT = re.compile(r"(EDGE )?boundary$|New Segment")
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,29 @@ class SeriesPart:
     Attributes
     ----------
     recording : Recording
-        Its array is (n_samples, n_channels). A sample that is marked as bad is NaN.
+        Its array is (n_samples, n_channels). A sample that is marked as bad is NaN, and one after a gap
+        has the coordinate `follows_cut`.
     interval : float, optional
         In seconds, where the file says.
     marks : mapping of str to list of int
         The samples at which each annotation or trigger code occurs.
+    first_time : float
+        What a table's column of times begins with.
     """
 
     recording: Recording
     interval: float | None = None
     marks: Mapping[str, list[int]] = field(default_factory=dict)
+    first_time: float = 0
+
+    def named(self, channels: Sequence[str]) -> "SeriesPart":
+        array = self.recording.array.assign_coords(channel=list(channels))
+        return replace(self, recording=replace(self.recording, array=array))
+
+    def samples_of(self, mark: str) -> list[int]:
+        """Find a trigger. "S 1" also stands for BrainVision's "Stimulus/S  1"."""
+        alike = (own for name, own in self.marks.items() if name.split("/")[-1].split() == mark.split())
+        return self.marks.get(mark) or [sample for samples in alike for sample in samples]
 
 
 def is_raw(path: Path) -> bool:
@@ -65,10 +81,14 @@ def is_raw(path: Path) -> bool:
 
 def series_parts(path: Path) -> list[Path]:
     """List the files that are opened with this one."""
-    beside = (
-        [path.with_suffix(suffix) for suffix in (".eeg", ".vmrk")] if path.suffix.lower() == ".vhdr" else []
-    )
-    return other_parts(path) + [part for part in beside if part.exists()]
+    if path.suffix.lower() != ".vhdr":
+        return other_parts(path)
+    with reading(path, "a BrainVision header", MAX_TABLE_BYTES):
+        names = re.findall(rb"(?im)^(?:Data|Marker)File=(.+?)\s*$", path.read_bytes())
+    named = [path.parent / os.fsdecode(name) for name in names]
+    # MNE falls back on these, where all three files were renamed.
+    beside = [path.with_suffix(suffix) for suffix in (".eeg", ".vmrk")]
+    return [part for part in dict.fromkeys([*named, *beside]) if part.exists()]
 
 
 def read_parts(path: Path, given: SeriesFormat) -> list[SeriesPart]:
@@ -134,7 +154,11 @@ def _raw(path: Path, given: SeriesFormat) -> Iterator[SeriesPart]:
         # A large offset would leave float32 few digits for the signal.
         values -= np.nan_to_num(values[:, np.isnan(values[0]).argmin(), None])
         marks = _marks(raw) if given.has_trigger else {}
-    array = _labelled(values.T.astype(np.float32), {"channel": names})
+        cuts, _ = mne.events_from_annotations(
+            raw, event_id=lambda name: 1 if _CUT.match(name) else None, regexp=None
+        )
+    follows_cut = np.isin(np.arange(raw.n_times), cuts[:, 0] - raw.first_samp)
+    array = _labelled(values.T.astype(np.float32), {"channel": names, "follows_cut": ("sample", follows_cut)})
     yield SeriesPart(Recording(str(path), array), 1 / raw.info["sfreq"], marks)
 
 
@@ -228,17 +252,18 @@ def split_series(
 def _table(path: Path, given: SeriesFormat) -> Iterator[SeriesPart]:
     table = read_number_table(path, given.key)
     if table.headings is None:
-        yield from split_series(path, table.values, given.axes, given.anatomy)
+        is_channel = ~_are_counters(table.values) | bool(given.axes)
+        yield from split_series(path, table.values[:, is_channel], given.axes, given.anatomy)
         return
     headings = [heading.lower() for heading in table.headings]
     if unsplit := [heading for heading in headings if axis_named(heading) in ("participant", "run")]:
         raise InputError(
             f"{path} has the column {unsplit[0]!r}. Save each participant's runs in files of their own."
         )
-    interval = None
-    for column in (column for column, heading in enumerate(headings) if heading in _TIME_HEADINGS):
-        interval = _interval_of(path, table.values[:, column])
-    kept = [column for column, heading in enumerate(headings) if heading not in (*_TIME_HEADINGS, *_COUNTERS)]
+    timed = [column for column, heading in enumerate(headings) if _SECONDS.fullmatch(heading)]
+    interval = _interval_of(path, table.values[:, timed[0]]) if timed else None
+    first_time = float(table.values[0, timed[0]]) if timed else 0
+    kept = [column for column in np.flatnonzero(~_are_counters(table.values)) if column not in timed]
     names = [table.headings[column] for column in kept]
     if not names or len(set(names)) < len(names):
         raise InputError(f"{path} needs a column for each channel, each with a heading of its own.")
@@ -246,26 +271,29 @@ def _table(path: Path, given: SeriesFormat) -> Iterator[SeriesPart]:
     if axes not in ([], ["time", "channel"], ["time", "participant"]):
         raise InputError(f"{path} has a header, so its rows are the samples. Leave `axes` out.")
     for part in split_series(path, table.values[:, kept], axes, given.anatomy):
-        recording = part.recording
         if "participant" in axes:
-            recording = replace(recording, name=names[int(recording.name or 1) - 1])
+            owner = names[int(part.recording.name or 1) - 1]
+            part = replace(part, recording=replace(part.recording, name=owner))
         elif not (given.anatomy.files or given.anatomy.mesh):
-            recording = replace(recording, array=recording.array.assign_coords(channel=names))
-        yield SeriesPart(recording, interval)
+            part = part.named(names)
+        yield replace(part, interval=interval, first_time=first_time)
+
+
+def _are_counters(values: np.ndarray) -> np.ndarray:
+    """Mark the columns that rise in equal steps. They count volumes or time, under whatever heading."""
+    steps = np.diff(values, axis=0)
+    if len(steps) < 2:
+        return np.zeros(values.shape[1], dtype=bool)
+    return (steps.min(axis=0) > 0) & (steps.max(axis=0) < 1.3 * steps.min(axis=0))
 
 
 def _interval_of(path: Path, times: np.ndarray) -> float:
-    """Take the step of a column of times, which count from the run's first sample."""
+    """Take the step of a column of times."""
     interval = (times[-1] - times[0]) / max(len(times) - 1, 1)
     is_even = np.abs(times - times[0] - interval * np.arange(len(times))) <= 0.3 * interval
     if not (interval > 0 and is_even.all()):
         row = int(np.argmax(~(np.abs(np.diff(times) - np.nanmedian(np.diff(times))) <= 0.5 * interval))) + 2
         raise InputError(
             f"{path}: the times do not rise in equal steps at sample {row:,}. Keep every sample of one run."
-        )
-    if abs(times[0]) > interval:
-        raise InputError(
-            f"{path}: its times begin at {times[0]:g}, which may or may not be on the timeline's clock. "
-            "Remove that column, or name the others with `key`, and give `interval` and `start`."
         )
     return float(interval)

@@ -1,6 +1,6 @@
 """Events and continuous recordings that are already in memory, under the same checks as files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,11 @@ def _is_list_of_arrays(values: Any) -> bool:
         and np.ndim(values[0]) >= 1
         and hasattr(values[0], "shape")
     )
+
+
+def _refuse_mapping(values: object) -> None:
+    if isinstance(values, Mapping):
+        raise InputError("Give the arrays as a list, and their keys as `names`.")
 
 
 def _names(names: Iterable[object] | None, count: int) -> tuple[str, ...]:
@@ -71,6 +76,7 @@ def as_events(
     -------
     EventVectors
     """
+    _refuse_mapping(values)
     onset = np.asarray(onsets, float)
     offset = onset if offsets is None else np.asarray(offsets, float)
     labels = [ONLY_RUN] * onset.size if runs is None else list(map(str, runs))
@@ -107,7 +113,7 @@ def as_time_series(
     Parameters
     ----------
     values : array_like of shape (n_samples, n_channels), or a list of such arrays
-        One for each participant.
+        One for each participant. Data frames are matched by their columns' names.
     interval : float
         The seconds between samples.
     start : float or sequence of float
@@ -136,11 +142,15 @@ def as_time_series(
         )
     if problem := series_axes_problem(axes):
         raise InputError(f"{problem[0].upper()}{problem[1:]}.")
+    _refuse_mapping(values)
     files = []
-    for array in values if _is_list_of_arrays(values) else [values]:  # type: ignore[union-attr]
+    arrays: Any = values if _is_list_of_arrays(values) else [values]
+    for array in arrays:
         # A copy, since cleaning overwrites it.
         copy = np.ma.filled(np.ma.array(array, dtype=np.float32, copy=True), np.nan)
         parts = list(split_series(_ARGUMENT, copy, axes, Anatomy()))
+        if not axes and all(isinstance(name, str) for name in getattr(array, "columns", [None])):
+            parts = [part.named(list(array.columns)) for part in parts]
         owners = dict.fromkeys(part.recording.name for part in parts)
         files += [[part for part in parts if part.recording.name == owner] for owner in owners]
     listed = list(map(str, runs))

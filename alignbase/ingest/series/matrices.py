@@ -50,6 +50,12 @@ def read_variables(path: Path, key: Sequence[str]) -> dict[str, Array | list[Arr
     return found
 
 
+def _are_labels(cells: Sequence[str], below: np.ndarray) -> bool:
+    """Whether a first row holds numbers such as an atlas's: all whole and different, above fractions."""
+    are_whole = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    return are_whole and below.size > 0 and bool(np.mean(below[:100] % 1 == 0) < 0.2)
+
+
 def read_number_table(path: Path, key: Sequence[str]) -> NumberTable:
     """Read a table without its row numbers. `key` names a workbook's sheet, or else the columns to take."""
     is_workbook = path.suffix.lower() in WORKBOOKS
@@ -62,8 +68,10 @@ def read_number_table(path: Path, key: Sequence[str]) -> NumberTable:
 
     grid = read_grid(path, key if is_workbook else (), choose, long_width=np.inf)
     # pandas numbers the columns from 0, and leaves the heading of its index empty.
-    is_counted = grid.top[grid.top[0] == "" :] == list(map(str, range(len(grid.top) - (grid.top[0] == ""))))
-    has_header = grid.has_header or any(map(is_text, grid.top)) or (is_counted and len(grid.top) > 1)
+    numbers = grid.top[grid.top[0] == "" :]
+    is_counted = numbers == list(map(str, range(len(numbers))))
+    is_numbered = len(grid.top) > 1 and (is_counted or _are_labels(numbers, grid.body))
+    has_header = grid.has_header or any(map(is_text, grid.top)) or is_numbered
     has_index = has_header and grid.top[0] in ("", "Unnamed: 0") and are_ids(grid.side)
     values = grid.values(header=has_header, labelled=has_index)
     headings = grid.top[has_index:] if has_header and not is_counted else None

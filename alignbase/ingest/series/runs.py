@@ -1,5 +1,6 @@
 """One participant's files as runs on a timeline's clock."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -13,25 +14,30 @@ from alignbase.errors import InputError, listing
 from alignbase.ingest.brain.layout import Recording
 from alignbase.ingest.brain.recordings import joined_sides
 from alignbase.ingest.series.cleaning import clean, decimated
+from alignbase.ingest.series.clocks import MOST_MISSING
 from alignbase.ingest.series.formats import SeriesFormat, SeriesPart, read_parts
+from alignbase.ingest.series.stories import are_numbered
 from alignbase.labelled.cortex import SIDES, Subcortex
 from alignbase.labelled.grids import Grid
 from alignbase.labelled.series import SAME_TIME, Clock, RecordedRun
 
 MIN_SAMPLES = 8
 MAX_SAMPLES = 2_000_000
+# No two measurements correlate so highly.
+_SAME_RECORDING = 0.999
 
 
 @dataclass(frozen=True)
 class RunSettings:
     """A target's keys of the same names, and what its timeline says.
 
-    `stories` are the timeline's runs. With a `trigger`, a run stops at its story's entry in `ends`.
+    `stories` are the timeline's runs, which `are_in_order` unless a pattern found their files. With a
+    `trigger`, a run stops at its story's entry in `ends`.
     """
 
     stories: Sequence[str]
     interval: float | None = None
-    start: Sequence[float] = (0,)
+    start: Sequence[float] | Mapping[str, float] = ()
     runs: Sequence[str] = ()
     run_lengths: Sequence[int] = ()
     trigger: str | Mapping[str, str] | None = None
@@ -40,6 +46,7 @@ class RunSettings:
     crop: Sequence[float] | None = None
     decimate: int | None = None
     high_pass: float | None = None
+    are_in_order: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,11 +156,14 @@ def person_series(name: str, files: Sequence[FileParts], settings: RunSettings) 
         )
     runs.sort(key=lambda run: (list(settings.stories).index(run.story or ""), run.start))
     recordings, n_channels = _on_shared_channels([run.recording for run in runs])
+    # The mean of several samples stands at their middle.
+    lead = interval * ((settings.decimate or 1) - 1) / 2
     interval *= settings.decimate or 1
     repeated: dict[tuple[str, float], list[np.ndarray]] = {}
-    varies = np.zeros(recordings[0].array.shape[1], dtype=bool)
+    varies = np.ones(recordings[0].array.shape[1], dtype=bool)
     n_censored = 0
     for run, recording in zip(runs, recordings, strict=True):
+        _check_unbroken(recording)
         values = recording.array.to_numpy()
         values = (
             decimated(values, settings.decimate)
@@ -177,9 +187,12 @@ def person_series(name: str, files: Sequence[FileParts], settings: RunSettings) 
                 f"The participant {name!r} has no signal: {recording.where} is "
                 f"{'all zeros' if is_zero else 'constant'}. Name them in `exclude_participants`."
             )
-        varies |= own_varies
+        if not (varies := varies & own_varies).any():
+            raise InputError(f"The participant {name!r} has no channel with a signal in every run.")
         n_censored += censored
-        repeated.setdefault((run.story or "", run.start), []).append(values)
+        earlier = repeated.setdefault((run.story or "", round(run.start + lead, 9)), [])
+        _check_repeat(recording.where, values, earlier)
+        earlier.append(values)
     means, noise = _averaged(list(repeated.values()))
     first = recordings[0]
     clock = Clock(
@@ -199,6 +212,30 @@ def person_series(name: str, files: Sequence[FileParts], settings: RunSettings) 
         n_censored,
         stated,
     )
+
+
+def _check_unbroken(recording: Recording) -> None:
+    """Refuse a run from which a stretch was cut, since all later samples would be too early."""
+    for sample in np.flatnonzero(recording.array.coords.get("follows_cut", [])):
+        if sample:
+            raise InputError(
+                f"{recording.where} was cut or joined before its sample {sample + 1:,}, so the later ones "
+                "are off the timeline. Mark bad stretches in place of removing them. If two runs meet "
+                "there, give `run_lengths` or a `trigger`."
+            )
+
+
+def _check_repeat(where: str, values: np.ndarray, earlier: Sequence[np.ndarray]) -> None:
+    for other in earlier:
+        shorter, longer = sorted([len(values), len(other)])
+        if shorter < (1 - MOST_MISSING) * longer:
+            raise InputError(
+                f"{where} has {len(values):,} samples, and another repeat of it has {len(other):,}. Leave "
+                "out the one that was cut short."
+            )
+        some = slice(None, None, max(values.shape[1] // 100, 1))
+        if np.corrcoef(values[:shorter, some].ravel(), other[:shorter, some].ravel())[0, 1] > _SAME_RECORDING:
+            raise InputError(f"{where} is a copy of another run, and no repeat. Narrow the pattern.")
 
 
 def _interval(parts: Sequence[SeriesPart], given: float | None) -> tuple[float, float | None]:
@@ -224,6 +261,11 @@ def _interval(parts: Sequence[SeriesPart], given: float | None) -> tuple[float, 
 def _split(part: SeriesPart, story: str | None, settings: RunSettings) -> Iterator[_Run]:
     whole = _Run(part.recording, story)
     where = part.recording.where
+    if part.first_time and not settings.start:
+        raise InputError(
+            f"{where}: its times begin at {part.first_time:g}, which may or may not be on the timeline's "
+            "clock. Set `start` to the timeline's time at its first sample."
+        )
     n_samples = len(part.recording.array)
     if settings.run_lengths:
         if sum(settings.run_lengths) != n_samples:
@@ -238,7 +280,7 @@ def _split(part: SeriesPart, story: str | None, settings: RunSettings) -> Iterat
         wanted: Sequence[tuple[str | None, str]] = (
             [(story, trigger)] if isinstance(trigger, str) else list(trigger.items())
         )
-        begins = sorted((sample, own or "") for own, mark in wanted for sample in part.marks.get(mark, ()))
+        begins = sorted((sample, own or "") for own, mark in wanted for sample in part.samples_of(mark))
         if not begins:
             raise InputError(
                 f"{where} has no trigger {listing(mark for _, mark in wanted)}. It has "
@@ -253,24 +295,8 @@ def _split(part: SeriesPart, story: str | None, settings: RunSettings) -> Iterat
 def _placed(by_file: Sequence[Sequence[_Run]], settings: RunSettings) -> list[_Run]:
     """Give each run its story and its start."""
     runs = [run for own in by_file for run in own]
-    where = runs[0].recording.where
-    has_runs = f"{where} is of a participant with {len(runs)} run{'s' * (len(runs) > 1)}"
-    stories: Sequence[str | None] = settings.runs or [run.story for run in runs]
-    if len(settings.stories) == 1:
-        stories = [settings.stories[0]] * len(runs)
-    elif not any(stories) and len(by_file) == 1 and len(runs) == len(settings.stories):
-        stories = settings.stories
-    if len(stories) != len(runs):
-        raise InputError(f"{has_runs}, but `runs` names {len(stories)}.")
-    if not all(stories):
-        raise InputError(
-            f"{runs[list(stories).index(None)].recording.where} is not named after one of the timeline's "
-            f"runs: {listing(settings.stories)}. Name each file so, or list the timeline's run for each in "
-            "`runs`. If a file holds several runs, give their numbers of samples as `run_lengths`."
-        )
-    if len(settings.start) not in (1, len(runs)):
-        raise InputError(f"{has_runs}, but `start` has {len(settings.start)} times.")
-    starts = np.broadcast_to(settings.start, len(runs)).tolist()
+    stories = _stories(runs, len(by_file), settings)
+    starts = _starts(runs, stories, settings)
     runs = [
         replace(run, story=story, start=start)
         for run, story, start in zip(runs, stories, starts, strict=True)
@@ -284,6 +310,61 @@ def _placed(by_file: Sequence[Sequence[_Run]], settings: RunSettings) -> list[_R
                 "give `start` a time for each run."
             )
     return runs
+
+
+def _has_runs(runs: Sequence[_Run]) -> str:
+    return f"{runs[0].recording.where} is of a participant with {len(runs)} run{'s' if runs[1:] else ''}"
+
+
+def _stories(runs: Sequence[_Run], n_files: int, settings: RunSettings) -> Sequence[str]:
+    named = [run.story for run in runs]
+    if len(settings.stories) == 1:
+        return [settings.stories[0]] * len(runs)
+    if settings.runs:
+        if len(settings.runs) != len(runs):
+            raise InputError(f"{_has_runs(runs)}, but `runs` names {len(settings.runs)}.")
+        # A number such as run-2 may count the scans, and not the stories.
+        for run, listed in zip(runs, settings.runs, strict=True):
+            if run.story not in (None, listed) and not are_numbered(settings.stories):
+                raise InputError(
+                    f"{run.recording.where} is named after {run.story!r}, but `runs` gives it {listed!r}. It "
+                    "follows the order of the files' names. Leave it out."
+                )
+        return settings.runs
+    if all(named):
+        return list(filter(None, named))
+    if any(named) or n_files > 1 or len(runs) != len(settings.stories):
+        raise InputError(
+            f"{runs[named.index(None)].recording.where} is not named after one of the timeline's "
+            f"runs: {listing(settings.stories)}. Name each file so, or list the timeline's run for each in "
+            "`runs`. If a file holds several runs, give their numbers of samples as `run_lengths`."
+        )
+    if not settings.are_in_order:
+        raise InputError(
+            f"{_has_runs(runs)}, but the timeline's files do not say in which order "
+            f"{listing(settings.stories)} were presented. List them in that order in `runs`."
+        )
+    return settings.stories
+
+
+def _starts(runs: Sequence[_Run], stories: Sequence[str], settings: RunSettings) -> Sequence[float]:
+    start = settings.start
+    if isinstance(start, Mapping):
+        if lacking := [story for story in stories if story not in start]:
+            raise InputError(f"`start` has no time for the run {listing(dict.fromkeys(lacking))}.")
+        return [start[story] for story in stories]
+    if len(start) < 2:
+        return [start[0] if start else 0] * len(runs)
+    if len(start) != len(runs):
+        raise InputError(f"{_has_runs(runs)}, but `start` has {len(start)} times.")
+    in_order = list(dict.fromkeys(stories))
+    if not settings.runs and in_order != [story for story in settings.stories if story in in_order]:
+        raise InputError(
+            "`start` could follow the order of the timeline's runs or that of the files, "
+            f"{listing(in_order)}. Name each run, as in start = "
+            f"{{ {json.dumps(in_order[0])} = {start[0]:g} }}."
+        )
+    return start
 
 
 def _cropped(run: _Run, interval: float, settings: RunSettings) -> _Run:

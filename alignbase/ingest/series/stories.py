@@ -81,6 +81,20 @@ def _numbers(stories: Sequence[str]) -> list[str]:
     return []
 
 
+def are_numbered(stories: Sequence[str]) -> bool:
+    return bool(_numbers(stories))
+
+
+def story_named(name: str, stories: Sequence[str]) -> str:
+    """Return the story that a key names, in full or by what sets it apart, as pie does task-pie_events."""
+    if name in stories:
+        return name
+    for story, identity in zip(stories, identities(stories), strict=True):
+        if len(stories) > 1 and name_parts(name) in (identity[1:], identity):
+            return story
+    raise InputError(f"the timeline has no run {name!r}. It has {listing(stories, 30)}")
+
+
 def same_stories(names: Sequence[str], stories: Sequence[str], where: str) -> list[int]:
     """Return the position in `stories` of each of another timeline's runs, or of each file of vectors."""
     if len(names) == len(stories) == 1:

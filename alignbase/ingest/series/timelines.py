@@ -22,9 +22,9 @@ from alignbase.labelled.items import SOUND_SUFFIXES, is_film, item_key
 from alignbase.labelled.timeline import Events
 
 TimelineKind = Literal["a TextGrid", "a table", "a sound", "a film"]
-# What forced aligners write for silence and noise. Anything in angle or curly brackets counts too.
+# What forced aligners write for silence and noise. A label in brackets counts too, and so does R's NA.
 PAUSES = ("sp", "sil", "spn", "pau", "#", "n/a", "sentence_start", "sentence_end")
-_IN_BRACKETS = re.compile(r"<\S*>|\{\S*\}")
+_IN_BRACKETS = re.compile(r"<\S*>|\{\S*\}|\[\S*\]")
 _OTHER_HEADINGS = {"onset": "start", "offset": "end", "text": "word", "run": "story"}
 _COLUMNS = ("onset", "offset", "duration", "text", "run")
 _LONGEST_WORD_SECONDS = 20
@@ -146,7 +146,7 @@ def _is_pause(text: str | None, pauses: Sequence[str] | None) -> bool:
         return text is not None
     if pauses is not None:
         return item_key(text) in map(item_key, pauses)
-    return item_key(text) in PAUSES or _IN_BRACKETS.fullmatch(text) is not None
+    return item_key(text) in PAUSES or text == "NA" or _IN_BRACKETS.fullmatch(text) is not None
 
 
 def _intervals(path: Path, name: str, tier: str | None) -> list[_Entry]:
@@ -184,6 +184,11 @@ def _rows(path: Path, name: str, columns: Mapping[str, str]) -> list[_Entry]:
             f"{path} has no column 'onset'. Name its columns, as in "
             'columns = { onset = "Start (s)", offset = "End (s)", text = "Word" }.'
         )
+    if {"text", "word"} <= present and "text" not in columns:
+        raise ColumnsError(
+            f'{path} has both `text` and `word`. Choose one, as in columns = {{ text = "word" }}.'
+        )
+    runs: dict[str, str] = {}
     entries = []
     for row in rows:
         where = f"{path}, line {row.line}"
@@ -202,7 +207,8 @@ def _rows(path: Path, name: str, columns: Mapping[str, str]) -> list[_Entry]:
         if has["run"] and not row[heading["run"]]:
             raise InputError(f"{where}: the run is missing.")
         offset = next(end for end in (offset, onset + duration, onset) if not math.isnan(end))
-        entries.append(_Entry(where, row[heading["run"]] or name, onset, offset, text))
+        run = runs.setdefault(item_key(row[heading["run"]]), row[heading["run"]])
+        entries.append(_Entry(where, run or name, onset, offset, text))
     if not entries:
         raise InputError(f"{path} has no row with an onset.")
     return entries

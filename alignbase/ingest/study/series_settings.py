@@ -27,20 +27,20 @@ class DelaySpan(Table):
     last: FiniteFloat = Field(description="The longest. Every sample between them is a delay too.")
 
 
-def _span_or_list(given: Any) -> Any:
+def _table_or_list(given: Any) -> Any:
     return given if isinstance(given, dict | DelaySpan) else as_list(given)
 
 
 class SeriesSettings(Table):
     time_series: Files = Field((), description="Each participant's continuous images, MNE files or arrays.")
-    delays: Annotated[tuple[FiniteFloat, ...] | DelaySpan, BeforeValidator(_span_or_list)] = Field(
+    delays: Annotated[tuple[FiniteFloat, ...] | DelaySpan, BeforeValidator(_table_or_list)] = Field(
         (), description="The seconds by which the response follows the stimulus."
     )
     interval: FiniteFloat | None = Field(
         None, gt=0, le=60, description="Seconds between samples. Default: the files'."
     )
-    start: Annotated[tuple[FiniteFloat, ...], OR_ONE] = Field(
-        (), description="The timeline's time at a run's first sample, or one for each run. Default: 0."
+    start: Annotated[tuple[FiniteFloat, ...] | dict[Name, FiniteFloat], BeforeValidator(_table_or_list)] = (
+        Field((), description="The timeline's time at a run's first sample, or one for each run. Default: 0.")
     )
     runs: RunNames = Field(
         (), description="The timeline's run for each of a participant's. Default: by name."

@@ -71,7 +71,7 @@ def _kinds_of_score(rows: list[Record]) -> Iterator[str]:
     names = every(f"“{row['name']}”" for row in own)
     yield (
         f"In {names}, a side was the mean of its participants' own scores, since a score against a group's "
-        "mean RDM rises with the size of the group."
+        "mean rises with the size of the group."
     )
     if any(row["se_participants"] is not None for row in own):
         yield (

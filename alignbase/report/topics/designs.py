@@ -47,6 +47,8 @@ def _design(names: str, design: Record, measures: list[Measure]) -> Iterator[str
     n_items = count(design["n_items"], "item")
     if design["unit"] == "stretch":
         yield f"The {n_items} of {names} were in order, and were resampled as {design['n_units']} stretches."
+        if design["grouped_by"]:
+            yield f"Their groups by {design['grouped_by']} were kept whole."
     elif design["unit"] == "group":
         by = f" by {design['grouped_by']}" if design["grouped_by"] else ""
         yield f"The {n_items} of {names} were resampled as {count(design['n_units'], 'group')}{by}."
@@ -62,7 +64,7 @@ def _design(names: str, design: Record, measures: list[Measure]) -> Iterator[str
         return
     if has_groups:
         yield f"The RDMs of {names} were compared only on the pairs of items {design['compared_pairs']}."
-        if any(measure.takes_vectors for measure in measures):
+        if any(measure.target == "embeddings" for measure in measures):
             yield "The measures between vectors kept all pairs."
     if design["reason"]:
         remedy = ", so its distances were cross-validated over runs" if design["cross_validated"] else ""

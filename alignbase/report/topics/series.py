@@ -17,7 +17,7 @@ _RESAMPLED = {
     "onset": "as impulses at the events' onsets",
 }
 _CEILINGS = {
-    "repeats": "the root of the share of its variance that is the same in all repeats, which were averaged",
+    "repeats": "the root of the share of its variance that is the same in all repeats",
     "inter-subject correlation": "its correlation with the other participants' mean, which a model can beat",
 }
 
@@ -76,6 +76,15 @@ def _recordings(run: Run, targets: list[Record]) -> Iterator[str]:
             f"{first['n_samples']:,} samples {first['interval']:g} s apart{averaged}, in "
             f"{count(first['n_runs'], 'run')}. Within each run, each channel{drifts} was z-scored."
         )
+        if settings.get("repeats"):
+            yield "A participant's repeats of one run were averaged."
+        if starts := _starts(settings.get("start")):
+            yield f"A run's first sample was taken at {starts} s of its timeline."
+
+
+def _starts(given: list[float] | dict[str, float] | None) -> str:
+    times = given.values() if isinstance(given, dict) else given or ()
+    return series((f"{time:g}" for time in times), last="or")
 
 
 def _resampling(run: Run, best: list[Record], targets: list[Record]) -> Iterator[str]:

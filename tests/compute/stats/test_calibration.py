@@ -19,6 +19,7 @@ from benchmarks.simulation import (
     scores,
     sparse_claims,
     stories,
+    surfaces,
     triplet_claims,
 )
 from benchmarks.simulation.experiments import Truth
@@ -184,4 +185,13 @@ def test_a_design_keeps_the_power_to_find_a_true_effect():
 
 def test_smooth_features_do_not_predict_a_story_unless_it_follows_them():
     assert too_often(rates(stories.NULLS["story"], 30), 30) == []
+    assert too_often(rates(stories.NULLS["story_equally_good"], 12), 12) == []
     assert rates(stories.POWERS["story_power"], 5)["a layer"]["default"] == 1
+
+
+@pytest.mark.parametrize("name", surfaces.NULLS)
+def test_vertices_and_regions_hold_their_family_wise_level_and_find_an_effect(name):
+    null, size = surfaces.NULLS[name]
+    assert too_often(rates(null, 15, **size), 15) == []
+    effect, size = surfaces.POWERS[f"{name}_power"]
+    assert next(iter(rates(effect, 8, **size).values()))["default"] > 0.3

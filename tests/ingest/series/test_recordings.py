@@ -43,9 +43,9 @@ def toml(value):
     return json.dumps(value)
 
 
-def read_all(lab, time_series, top="", **keys):
+def read_all(lab, time_series, top="", timeline="story.csv", **keys):
     target = toml({"name": "T", "time_series": time_series, "delays": 2} | keys)
-    study = f'name = "s"\n{top}\ninputs.story.timeline = "story.csv"\n'
+    study = f'name = "s"\n{top}\ninputs.story.timeline = "{timeline}"\n'
     study += f'models.Rate.id = "word-rate"\ntargets = [{target}]'
     lab.write("study.toml", study)
     with open_context(

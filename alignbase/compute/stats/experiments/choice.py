@@ -119,6 +119,7 @@ def choose(evidence: Evidence) -> Choice:
         run_sets = numbered(experiment.run_sets[evidence.rows].tolist())
     groups = _groups(evidence, run_sets)
     if not experiment:
+        _check_enough_groups(evidence, groups, evidence.compares_within)
         return Choice(Dependence(groups, evidence.compares_within))
 
     counts = experiment.counts[evidence.rows]
@@ -163,9 +164,20 @@ def choose(evidence: Evidence) -> Choice:
     if evidence.is_cross_validated and not crosses_all_pairs and run_sets is not None:
         # Items without shared runs have no distance, so groups that hold whole sets have none between them.
         compares_within |= _lie_within(run_sets.tolist(), groups)
+    _check_enough_groups(evidence, groups, compares_within)
     dependence = Dependence(groups, compares_within, strata, order if keeps_order else (), held)
     gap = gap_of(experiment.band) if order else 0
     return Choice(dependence, confounds, gap, evidence.groups_are_folds, tuple(factors))
+
+
+def _check_enough_groups(evidence: Evidence, groups: Sequence[int], compares_within: bool) -> None:
+    """Every draw of both of two groups has the same pairs between them, so their score has no spread."""
+    if len(set(groups)) == 2 and not compares_within:
+        remedy = "Make more `folds`, or name smaller" if evidence.groups_are_folds else "Name smaller"
+        raise InputError(
+            "its items fall into 2 groups of related ones, which say nothing of others"
+            + (f". {remedy} `groups`" if evidence.groups is not None else "")
+        )
 
 
 def _varying(labels: Iterable[Hashable]) -> tuple[int, ...]:

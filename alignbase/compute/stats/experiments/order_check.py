@@ -9,6 +9,7 @@ from alignbase.compute.stats.experiments.serial import (
     SERIAL_Z,
     band_of_rdm,
     has_serial_layer,
+    is_sorted_by_category,
     masked,
     serial_z,
 )
@@ -63,7 +64,9 @@ def serial_model(
         for name, layers in models.items()
     }
     n_layers = sum(map(len, bands.values()))
-    return next((name for name, own in bands.items() if has_serial_layer(own, n_layers)), None)
+    # Against a target that drifts from row to row, a model of scenes or sentences is as serial as any.
+    may_be_sorted = not is_known and is_sorted_by_category(target)
+    return next((name for name, own in bands.items() if has_serial_layer(own, n_layers, may_be_sorted)), None)
 
 
 def why_not_serial(evidence: Evidence, choice: Choice) -> str | None:

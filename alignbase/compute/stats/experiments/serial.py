@@ -81,16 +81,19 @@ def serial_z(band: np.ndarray) -> float:
     return excess_z(band[:, 0], band[:, _FAR]) if len(band) >= FEWEST_ROWS else 0
 
 
-def has_serial_layer(bands: list[np.ndarray], n_layers: int) -> bool:
-    """Whether any of a model's layers depends on the order, other than by being sorted into categories.
+def has_serial_layer(bands: list[np.ndarray], n_layers: int, may_be_sorted: bool) -> bool:
+    """Whether any of a model's layers depends on the order.
 
-    `n_layers` counts those of all models that are tested.
+    `n_layers` counts those of all models that are tested. If the rows `may_be_sorted`, a layer that only
+    falls into blocks does not count.
     """
     critical = -special.ndtri(MODEL_ALPHA / n_layers)
-    return any(serial_z(band) > critical and not _is_sorted_by_category(band) for band in bands)
+    return any(
+        serial_z(band) > critical and not (may_be_sorted and is_sorted_by_category(band)) for band in bands
+    )
 
 
-def _is_sorted_by_category(band: np.ndarray) -> bool:
+def is_sorted_by_category(band: np.ndarray) -> bool:
     """Whether the rows can be cut into blocks within which neighbours are no more alike than other rows."""
     size = len(band)
     # The drop at a row: from the pairs among the three rows on each side of it, to the pairs across it.

@@ -13,11 +13,12 @@ from scipy.spatial.distance import pdist
 
 from alignbase.compute.stats.experiments.rows import Rows, first_order
 from alignbase.compute.stats.experiments.serial import SERIAL_Z
-from alignbase.labelled.dependence import numbered
+from alignbase.labelled.dependence import SMALLEST_LEVEL, numbered
 from alignbase.labelled.items import canonical_order, matches
 
 # The standard deviation of the items' numbers of trials, over their mean. 6 trials against 4 give 0.2.
 UNEQUAL_COUNTS = 0.19
+_VERY_UNEQUAL = 0.3
 # The distance between two items' unit vectors of runs. An item that lacks one of four runs is at 0.52.
 _OTHER_RUNS = 0.55
 _SAMPLED_ITEMS = 500
@@ -86,8 +87,16 @@ class Experiment:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """The harmonic mean over participants of each item's number of trials."""
-        return 1 / np.mean([1 / np.bincount(table.items) for table in self._tables], axis=0)
+        """The harmonic mean over participants of each item's number of trials.
+
+        Where that hides a strong imbalance in a few of them, as in patients who lose trials, it is theirs.
+        """
+        own = np.array([np.bincount(table.items) for table in self._tables])
+        of_all = 1 / np.mean(1 / own, axis=0)
+        if are_unequal(of_all) or not len(uneven := own[list(map(are_unequal, own))]):
+            return of_all
+        of_uneven = 1 / np.mean(1 / uneven, axis=0)
+        return of_uneven if of_uneven.std() > _VERY_UNEQUAL * of_uneven.mean() else of_all
 
     @cached_property
     def can_cross_validate(self) -> bool:
@@ -109,7 +118,16 @@ class Experiment:
             sets = _clusters(_run_profiles(counts))
         if sets is None or not sets.any():
             sets = self.sessions
-        return sets if sets.any() and _most_have_company(sets) else None
+        return sets if sets.any() and _most_have_company(sets) else self._sets_of_a_few()
+
+    def _sets_of_a_few(self) -> np.ndarray | None:
+        """Cross the sets of those participants who have any, unless so many differ that nothing is left."""
+        by_run = [_by_run(table, len(self.items)) for table in self._distinct_tables if table.runs.any()]
+        nested = (_clusters(_run_profiles([own])) for own in by_run if by_run[1:] and _are_nested([own]))
+        if not (found := [sets.tolist() for sets in nested if sets is not None]):
+            return None
+        crossed = numbered(zip(*found, strict=True))
+        return crossed if crossed.any() and np.median(np.bincount(crossed)) >= SMALLEST_LEVEL else None
 
     @cached_property
     def sessions(self) -> np.ndarray:

@@ -85,7 +85,7 @@ class PenaltyChoice:
     errors : ndarray, shape (n_candidates, n_penalties, n_channels)
         The squared errors on the inner folds.
     log_prior : ndarray, shape (n_candidates, n_penalties), optional
-        Where there are several kernels, which are then averaged.
+        Where kernels and penalties are averaged. Otherwise each channel takes its best penalty.
     n_independent : float
         About how many independent samples are behind an error.
     """
@@ -95,9 +95,7 @@ class PenaltyChoice:
     n_independent: float = 0
 
     @classmethod
-    def of(cls, errors: np.ndarray, n_independent: float) -> "PenaltyChoice":
-        if len(errors) == 1:
-            return cls(errors)
+    def averaging(cls, errors: np.ndarray, n_independent: float) -> "PenaltyChoice":
         sample = errors[..., :: errors.shape[-1] // _SAMPLED_CHANNELS + 1]
         prior = empirical_prior(_evidence(sample, n_independent).reshape(-1, sample.shape[-1]))
         return cls(errors, np.log(prior).reshape(errors.shape[:2]), n_independent)
@@ -151,9 +149,11 @@ def choose_penalties(
         for (rows, served), own in zip(fit.validations, of_fit, strict=True):
             errors[served] += own
             n_validated[served] += len(rows)
+    if not predictors.is_averaged:
+        return list(map(PenaltyChoice, errors))
     # Samples that are half a gap apart are nearly independent.
     n_independent = n_validated / max(folds.gap / 2, 1)
-    return list(map(PenaltyChoice.of, errors, n_independent))
+    return list(map(PenaltyChoice.averaging, errors, n_independent))
 
 
 def _inner_errors(predictors: Predictors, values: np.ndarray, runs: np.ndarray, fit: InnerFit) -> np.ndarray:

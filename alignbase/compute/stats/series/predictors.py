@@ -23,6 +23,10 @@ class Predictors(Protocol):
     @property
     def penalties(self) -> np.ndarray: ...
 
+    @property
+    def is_averaged(self) -> bool:
+        """Whether a channel averages over them, and does not pick its best."""
+
     def spectra(self, split: Split, candidates: Sequence[int]) -> Iterator[Spectrum]:
         """Decompose the candidates in these positions."""
 
@@ -36,6 +40,8 @@ class OneLayer:
 
     features: Features
     given: Sequence[float] = ()
+
+    is_averaged = False
 
     def __len__(self) -> int:
         return 1
@@ -99,6 +105,8 @@ class WeightedBands:
     weights: np.ndarray
 
     penalties = _PENALTY_SHARES
+    # One band alone too. Picking overfits more, so any second band would seem to add to it.
+    is_averaged = True
 
     @classmethod
     def of(cls, bands: Sequence[SeriesBand], weights: np.ndarray) -> "WeightedBands":

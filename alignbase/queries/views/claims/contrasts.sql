@@ -4,7 +4,7 @@
 -- note: p_items is about new items, with these participants. p_participants is about new participants, with these items.
 -- note: Tests and intervals are of the adjusted difference, which is without the luck of picking layers.
 -- note: p has Holm's correction, and the interval has none.
--- note: Different people are compared by their own scores, since a larger group's mean RDM is less noisy.
+-- note: Different people are compared by their own scores, since a larger group's mean is less noisy.
 -- show: study, name, statistic, measure, compared, value_a, value_b, difference, adjusted_difference, ci_low, ci_high
 -- show: p, p_items, p_participants, paired_participants, reason
 -- report: 26 Planned contrasts

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 import rsatoolbox
-from scipy.signal import detrend
+from scipy.signal import detrend, lfilter
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr, spearmanr
 from sklearn.linear_model import Ridge
@@ -432,3 +432,27 @@ def test_a_design_that_cannot_be_tested_is_refused_with_its_cause(tmp_path, chan
     assert message in study(tmp_path, made_by(experiments.in_order, 0.6, 0.4), **change).fails(
         "run", "study.toml"
     )
+
+
+def test_a_model_of_scenes_is_asked_about_against_rows_that_drift():
+    rng = np.random.default_rng(0)
+    items = [f"i{row:03}" for row in range(160)]
+    target = alignbase.as_embeddings(lfilter([1], [1, -0.7], rng.normal(size=(160, 20)), axis=0), items)
+    scenes = alignbase.as_embeddings(rng.normal(size=(20, 30))[np.arange(160) // 8], items)
+    with pytest.raises(InputError, match="serial"):
+        alignbase.encode(scenes, target)
+
+
+def test_a_target_keeps_its_own_design_as_a_control(tmp_path):
+    nested = made_by(experiments.nested, 0.5)
+    clean = made_by(experiments.clean, 0, seed=1)
+    other = '[[targets]]\nname = "other"\nrdms = "other.npy"\nitems = "items.txt"\ncontrols = ["brain"]'
+    lab = study(tmp_path, nested, sections=other)
+    model, control = plain_rdms(nested)
+    lab.save("other.npy", target := plain_rdms(clean)[1] + model)
+    lab.run()
+    first, second = np.triu_indices(48, 1)
+    control = without_class_means(control, 4 * (first // 12) + second // 12)
+    precision = np.linalg.inv(spearmanr([model, target, control], axis=1).statistic)
+    expected = -precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1])
+    assert first_layer(lab, "controlled_scores") == pytest.approx(expected)

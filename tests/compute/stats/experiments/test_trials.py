@@ -150,3 +150,29 @@ def test_copies_must_be_so_in_every_layer():
     second[[7, 9]] = second[3]
     originals = find_copies(map(pdist, (np.ones((60, 2)), first, second)), 60)
     assert {item: own for item, own in enumerate(originals) if item != own} == {7: 3, 9: 3}
+
+
+@pytest.mark.parametrize("distance", ["cosine", "euclidean"])
+@pytest.mark.parametrize("n_features", [6, 10])
+def test_exact_copies_are_found_in_few_dimensions_too(n_features, distance):
+    vectors = np.tile(np.random.default_rng(0).normal(size=(30, n_features)), (2, 1))
+    assert find_copies([pdist(vectors, distance).clip(0)], 60).tolist() == [*range(30)] * 2
+
+
+def test_one_participant_s_nested_runs_count_among_many_who_have_none():
+    rng = np.random.default_rng(0)
+    nested = dealt(rng, np.arange(20), 3, 20) + dealt(rng, np.arange(20, 40), 3, 20)
+    made = experiment(nested, *(dealt(rng, 40, 3, 40) for _ in range(9)))
+    assert choice(made).confounds.run_sets == (0,) * 20 + (1,) * 20
+
+
+def test_a_few_participants_unequal_counts_are_not_averaged_away():
+    rng = np.random.default_rng(0)
+    counts = [[8] * 40] * 9 + [[4] * 20 + [12] * 20] * 3
+    made = experiment(*([rng.permutation(np.repeat(np.arange(40), own))] for own in counts))
+    assert choice(made).confounds.count_levels == (0,) * 20 + (1,) * 20
+
+
+def test_two_groups_are_too_few():
+    with pytest.raises(InputError, match=r"2 groups.*Name smaller `groups`"):
+        stats.choose(stats.Evidence(tuple("abcdef"), groups=[0, 0, 0, 1, 1, 1]))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import polars as pl
 import pytest
 import xarray as xr
 from scipy.spatial.distance import pdist
@@ -23,6 +24,12 @@ class Ring:
     """Vertices 1 mm apart on a flattened ring. Its sides almost touch, as the banks of a sulcus do."""
 
     size: int
+
+    def numbers(self, labels):
+        return labels
+
+    def describe(self, channels):
+        return pl.DataFrame({"vertex": channels})
 
     def places(self, channels):
         along = np.minimum(channels, self.size - channels)

@@ -27,7 +27,7 @@ def small_cortex() -> Cortex:
     """Two wrinkled balls, whose vertices lie about 5 mm apart."""
     height = np.linspace(-1, 1, VERTICES + 2)[1:-1]
     angle = np.pi * (3 - np.sqrt(5)) * np.arange(VERTICES)
-    ball = np.column_stack([np.sqrt(1 - height**2) * np.array([np.cos(angle), np.sin(angle)]).T, height])
+    ball = np.column_stack([*np.sqrt(1 - height**2) * np.array([np.cos(angle), np.sin(angle)]), height])
     folded = ball * (22 + 3 * np.sin(5 * ball[:, :1]) * np.cos(4 * ball[:, 1:2]))
     faces = ConvexHull(ball).simplices
     return Cortex.of(
@@ -98,7 +98,6 @@ def _corrected(name: str, regions: list[stats.LayerScores], effect: float) -> Ou
     own = np.array([test.p[-1] for test in tests])
     if effect:
         yield f"{name}, the region", "default", best[0]
-        yield f"{name}, the region", "Bonferroni", own[0] * len(tests)
     yield f"{name}, any other region", "default", best[bool(effect) :].min()
     yield f"{name}, any other region", "(uncorrected)", own[bool(effect) :].min()
     yield (
@@ -142,7 +141,7 @@ NULLS = {
     "encoded_regions": (partial(encoded_regions, 0), _ONE),
 }
 POWERS = {
-    "vertices_power": (partial(vertices, 0.8), _SMALL),
-    "regions_power": (partial(regions, 0.8), _SMALL),
-    "encoded_regions_power": (partial(encoded_regions, 0.5), _ONE),
+    "vertices_power": (partial(vertices, 1.1), _SMALL),
+    "regions_power": (partial(regions, 1.1), _SMALL),
+    "encoded_regions_power": (partial(encoded_regions, 0.6), _ONE),
 }

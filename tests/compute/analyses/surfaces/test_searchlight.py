@@ -215,8 +215,9 @@ def test_a_time_series_has_a_map(tmp_path):
     save_values(tmp_path / "bold_hemi-L.func.gii", scans)
     lab.write(
         "study.toml",
-        'name = "story"\ninputs.story.timeline = "story.csv"\nmodels.M.embeddings = "features.npy"\n[[targets]]\n'
-        'name = "cortex"\ntime_series = "bold_*.gii"\ninterval = 2\ndelays = 0\nmesh = "hemi-L_*.surf.gii"',
+        'name = "story"\ninputs.story.timeline = "story.csv"\nmodels.M.embeddings = "features.npy"\n'
+        '[[targets]]\nname = "cortex"\ntime_series = "bold_*.gii"\ninterval = 2\ndelays = 0\n'
+        'mesh = "hemi-L_*.surf.gii"',
     )
     lab.run()
     lab("export", "map", "--output", "r.func.gii")

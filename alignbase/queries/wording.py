@@ -37,7 +37,8 @@ def peak_place(row: Record) -> str:
     place = f"({', '.join(signed(row[axis], 0) for axis in 'xyz')}) mm"
     if row["vertex"] is not None:
         place = f"{SIDES[row['hemisphere']]} vertex {row['vertex']}, {place}"
-    return f"in {row['region']}, at {place}" if row["region"] else f"at {place}"
+    region = row["region"] or (row["structure"] if row["vertex"] is None else None)
+    return f"in {region}, at {place}" if region else f"at {place}"
 
 
 def p_floors(run: Record) -> list[float]:

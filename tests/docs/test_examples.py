@@ -121,6 +121,7 @@ def test_every_study_key_and_table_is_documented():
             "encoding.md",
             "recordings.md",
             "stories.md",
+            "surfaces.md",
         )
     )
     keys = set(keys_of(study_keys(declared_sections())))

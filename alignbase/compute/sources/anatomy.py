@@ -17,7 +17,7 @@ from alignbase.ingest.brain.kinds import without_parts
 from alignbase.ingest.brain.meshes import MeshFiles, mesh_side, role_of
 from alignbase.ingest.brain.pairing import by_participant, paired
 from alignbase.ingest.brain.regions import Anatomy, chosen_regions
-from alignbase.ingest.brain.templates import template_files
+from alignbase.ingest.brain.templates import FS_LR, MNI_2_MM, template_files
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.cortex import Subcortex, hemispheres_frame
 from alignbase.labelled.grids import Grid
@@ -135,6 +135,9 @@ def _channels_by_region(regions: Mapping[str, np.ndarray | None]) -> pl.DataFram
 def space_text(anatomy: Anatomy, grid: Grid | None, subcortex: Subcortex | None) -> str | None:
     """Describe a participant's space for the column `grid`. `read_facts` adds where a mesh is stored."""
     if anatomy.mesh:
+        # CIFTI has no code for the space, but fs_LR's standard voxels are MNI's.
+        if subcortex and anatomy.mesh.template == FS_LR and subcortex.grid.matches(MNI_2_MM):
+            subcortex = replace(subcortex, grid=MNI_2_MM)
         return replace(anatomy.mesh.cortex, subcortex=subcortex).to_json()
     return grid.to_json() if grid else None
 

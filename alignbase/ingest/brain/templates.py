@@ -4,9 +4,12 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from alignbase.errors import DataUnavailableError
 from alignbase.extras import require
 from alignbase.labelled.cortex import SIDES
+from alignbase.labelled.grids import Grid
 
 FS_LR = "fs_LR 32k"
 # Each one's vertices in a hemisphere.
@@ -18,6 +21,7 @@ TEMPLATES = {
     "fsaverage": 163_842,
     FS_LR: 32_492,
 }
+MNI_2_MM = Grid((91, 109, 91), np.array([[-2, 0, 0, 90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1.0]]), 4)
 _SPELLINGS = {"fsaverage7": "fsaverage", "fslr32k": FS_LR, "32kfslr": FS_LR, "fslr": FS_LR}
 _IN_NILEARN = "fsaverage5"
 

@@ -83,7 +83,7 @@ def methods(run: Run) -> Iterator[str]:
         "in their bootstrap draws."
     )
     if _on_regions(run, "measure_comparisons", "p IS NOT NULL", tested):
-        yield "The corrections of comparisons between models took in all of those regions."
+        yield "In correcting comparisons between models, an atlas's regions counted as one target."
     views = "controlled_scores", "encoding_controlled", "banded_ridge"
     if any(_on_regions(run, view, "p IS NOT NULL", tested) for view in views):
         yield "Tests beyond controls and of unique variance have Bonferroni's correction over them."

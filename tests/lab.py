@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 from contextlib import chdir, contextmanager
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from click.testing import CliRunner
@@ -14,6 +16,7 @@ from scipy.spatial.distance import pdist
 
 from alignbase.cli import main
 from alignbase.hashing import hash_file
+from alignbase.schema.initialize import prepare
 from alignbase.schema.warehouse import Warehouse
 from tests.tiny_models import build
 
@@ -50,6 +53,14 @@ def noisy(noise, seed):
     """A layer, or a participant's responses, for each amount of noise."""
     random = np.random.default_rng(seed)
     return np.stack([_TRUTH + amount * random.normal(size=_TRUTH.shape) for amount in noise])
+
+
+@cache
+def _new_warehouse():
+    """Creating one is half of a small study's time. Any other form of `run` still does it."""
+    with TemporaryDirectory() as folder:
+        prepare(warehouse := Warehouse(Path(folder) / "warehouse.duckdb"))
+        return warehouse.path.read_bytes()
 
 
 class Lab:
@@ -102,6 +113,8 @@ class Lab:
         self.extend('[models.BERT]\nid = "bert"')
 
     def __call__(self, *arguments, status=0, stdin=None):
+        if arguments == ("run", "study.toml") and status == 0 and not self.warehouse.path.exists():
+            self.warehouse.path.write_bytes(_new_warehouse())
         with chdir(self.folder):
             result = CliRunner().invoke(main, list(map(str, arguments)), input=stdin, catch_exceptions=False)
         assert result.exit_code == status, result.output

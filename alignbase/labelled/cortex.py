@@ -162,7 +162,8 @@ class Cortex:
         """Return the positions of the subcortical channels, their structures' numbers, and their voxels."""
         positions = np.flatnonzero(channels >= self.n_vertices)
         size = self.subcortex.grid.size if self.subcortex else 1
-        return positions, *np.divmod(channels[positions] - self.n_vertices, size)
+        structures, voxels = np.divmod(channels[positions] - self.n_vertices, size)
+        return positions, structures, voxels
 
     @cached_property
     def _coordinates(self) -> np.ndarray:

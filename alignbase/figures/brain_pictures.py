@@ -31,8 +31,8 @@ _VIEWS = (
     ("R", "medial"),
     ("R", "lateral"),
 )
-# The left hemisphere then lies on the left, with its front at the top.
-_FROM_BELOW = (-90.0, 90.0)
+# With the front at the bottom, the left hemisphere lies on the left, and the medial walls face each other.
+_FROM_BELOW = (-90.0, -90.0)
 _GYRUS, _SULCUS = 0.22, 0.42
 
 
@@ -140,6 +140,7 @@ def _concavity(hemisphere: Hemisphere) -> np.ndarray:
 
 def _slices(found: BrainMap, palette: Palette, width: float) -> Image.Image:
     """Cut through the highest voxel, or for classes through the middle of those that are coloured."""
+    from nibabel.affines import from_matvec
     from nilearn import image, plotting
 
     grid = found.space
@@ -173,7 +174,9 @@ def _slices(found: BrainMap, palette: Palette, width: float) -> Image.Image:
         **background,
     )
     if found.is_significant is not None and found.is_significant.any():
-        marked = image.new_img_like(shown, _volume(found, found.is_significant).get_fdata())
+        # A margin closes the line at the image's edge.
+        padded = np.pad(_volume(found, found.is_significant).get_fdata(), 1)
+        marked = image.new_img_like(shown, padded, grid.affine @ from_matvec(np.eye(3), [-1, -1, -1]))
         display.add_contours(marked, levels=[0.5], colors=INK, linewidths=0.8)
     display.annotate(size=7)
     figure.savefig(stream := io.BytesIO(), dpi=DPI, bbox_inches="tight", pad_inches=0.02)

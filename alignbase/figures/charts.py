@@ -169,7 +169,8 @@ class Chart:
         every = connection.sql("SELECT study, source FROM current_runs ORDER BY source, run_id DESC")
         if not (runs := [run for run in every.fetchall() if run in having]):
             raise NothingToDrawError(
-                f"{self.name} has nothing to show: no study has rows in the view {view} yet."
+                f"{self.name} has nothing to show: no study has rows in the view {view} yet. "
+                f"{query.view.empty}".strip()
             )
         if "study" in filters:
             return runs

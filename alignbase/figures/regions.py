@@ -38,7 +38,7 @@ def regions(sheet: Sheet, data: ChartData) -> None:
         if maps := [(title, found) for title, found in painted.items() if found]:
             draw_scores(sheet, heading, maps, data.measure_name)
             sheet.note(
-                "Each region has the score of its best layer, on the first participant's atlas.",
+                "Each region has the score of its best layer, on the first participant's channels.",
                 *views_of(maps, "the highest region"),
                 f"A black line surrounds the regions with {_CORRECTED}." if is_tested else "",
             )

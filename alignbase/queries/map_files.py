@@ -27,7 +27,12 @@ def map_files(found: BrainMap, value: str | None, path: Path) -> dict[Path, byte
             raise QueryError("This map is a volume, so its file must end in .nii or .nii.gz.")
         if name.endswith(_CIFTI):
             return {path: _cifti(space, found.channels, found.values(value), title).to_bytes()}
-        sides = space.by_hemisphere(found.channels, found.values(value))
+        spread = space.by_hemisphere(found.channels, found.values(value))
+        sides = {side: own for side, own in spread.items() if len(space.vertices(found.channels, side)[0])}
+        if not sides:
+            raise QueryError(
+                f"This map has only subcortical voxels, so its file must end in .nii or {_CIFTI}."
+            )
         stem = path.name[: -len(_GIFTI)]
         paths = {side: path.with_name(f"{stem}.{side}{_GIFTI}") if len(sides) > 1 else path for side in sides}
         return {paths[side]: _gifti(space, side, values, title).to_bytes() for side, values in sides.items()}

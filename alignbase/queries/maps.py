@@ -130,7 +130,12 @@ def region_map(warehouse: Warehouse, connection: Connection, scores: Sequence[Re
         {"region": pl.String, "score": pl.Float64, "p": pl.Float64},
         orient="row",
     )
-    rows = regions.join(values, on="region").sort("score", descending=True).unique("channel", keep="first")
+    # Where regions overlap, the smaller lies on top.
+    rows = (
+        regions.join(values, on="region")
+        .sort(pl.len().over("region"), "region")
+        .unique("channel", keep="first")
+    )
     channels = pl.Series("channel", space.numbers(rows["channel"].to_numpy()))
     return BrainMap(space, rows.select(channels, "score", significant=pl.col("p") < ALPHA).sort("channel"))
 

@@ -109,14 +109,19 @@ def regions_to_read(
 
 
 def anatomy_outputs(
-    anatomy: Anatomy, atlas: Mapping[str, np.ndarray], regions: Mapping[str, np.ndarray | None]
+    anatomy: Anatomy,
+    atlas: Mapping[str, np.ndarray],
+    regions: Mapping[str, np.ndarray | None],
+    read: pl.Series,
 ) -> Outputs:
-    """Keep the `mesh`, the `regions` that are targets and the whole `atlas`, for maps and their peaks."""
+    """Keep the `mesh`, the whole `atlas`, and the `read` channels of the `regions` that are targets."""
     outputs = {}
     if anatomy.mesh:
         outputs["mesh"] = hemispheres_frame(anatomy.mesh.cortex.hemispheres)
     if anatomy.atlases:
-        outputs["regions"] = _channels_by_region(regions)
+        outputs["regions"] = _channels_by_region(regions).filter(
+            pl.col("channel").is_in(read.cast(pl.String).implode())
+        )
     if anatomy.atlases and anatomy.reads_all:
         outputs["atlas"] = _channels_by_region(atlas)
     return outputs

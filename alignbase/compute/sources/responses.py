@@ -133,8 +133,8 @@ def _read(job: Job) -> Written:
     regions = regions_to_read(job, layout.anatomy, recordings[0].regions)
     rows = [stats.Rows.of_responses(recording.array) for recording in recordings]
     outputs: dict[str, Any] = account | {"rows": stats.Rows.to_frame(rows)}
-    outputs |= anatomy_outputs(layout.anatomy, recordings[0].regions, regions)
     channel_names = [pl.Series(array["channel"].to_numpy()) for array in arrays]
+    outputs |= anatomy_outputs(layout.anatomy, recordings[0].regions, regions, channel_names[0])
     facts = []
     for region, channels in regions.items():
         parts = arrays

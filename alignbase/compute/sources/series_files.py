@@ -194,10 +194,10 @@ def _read_participants(job: Job) -> Written:
     if not kept:
         return account
     people = {names[place]: person_series(names[place], found[place][1], settings) for place in kept}
-    atlas = next(iter(people.values())).regions
-    regions = regions_to_read(job, given.anatomy, atlas)
+    first = next(iter(people.values()))
+    regions = regions_to_read(job, given.anatomy, first.regions)
     outputs: dict[str, Any] = account | {"people": pl.concat(map(_person_row, people, people.values()))}
-    outputs |= anatomy_outputs(given.anatomy, atlas, regions)
+    outputs |= anatomy_outputs(given.anatomy, first.regions, regions, first.channels["channel"])
     facts = []
     for region, inside in regions.items():
         is_inside = (

@@ -82,6 +82,10 @@ def _layouts(side: str, anatomy: Anatomy) -> Iterator[Surface]:
     sizes = anatomy.mesh.cortex.sizes
     if side and side not in sizes:
         raise InputError(f"The data have a {side} hemisphere, but {anatomy.mesh} has only {listing(sizes)}.")
+    # A CIFTI file goes first, since it may have the right cortex before the left.
+    for image in map(anatomy.open, () if side else anatomy.files):
+        if isinstance(image.space, Surface) and len(image.space.structures) > 1:
+            yield image.space
     sizes = {side: sizes[side]} if side else sizes
     whole = Surface.of_vertices(sizes, {own: np.arange(size) for own, size in sizes.items()})
     yield whole
@@ -91,9 +95,6 @@ def _layouts(side: str, anatomy: Anatomy) -> Iterator[Surface]:
     cortex = {own: anatomy.mesh.without_medial_wall(own) for own in sizes}
     if listed := {own: vertices for own, vertices in cortex.items() if vertices is not None}:
         yield Surface.of_vertices(sizes, listed)
-    for image in map(anatomy.open, () if side else anatomy.files):
-        if isinstance(image.space, Surface) and len(image.space.structures) > 1:
-            yield image.space
 
 
 def _vertices_at(space: Surface, columns: np.ndarray) -> Mapping[str, np.ndarray]:

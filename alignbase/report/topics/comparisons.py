@@ -60,9 +60,10 @@ def methods(run: Run) -> Iterator[str]:
         return
     has_layers = bool(run.read("measure_best_layer", "depth IS NOT NULL"))
     has_many = any(row["n_tests"] > 1 for row in tests)
+    of_atlas = " and the regions of its atlas" if run.read("region_scores", "n_regions > 1") else ""
     yield (
         f"Models were compared{' at their best layers' * has_layers} by a paired bootstrap, two-sided"
-        + ", with Holm's correction over the pairs of each target [@holm1979]" * has_many
+        + f", with Holm's correction over the pairs of each target{of_atlas} [@holm1979]" * has_many
         + "."
     )
     if has_layers and tests[0]["adjusted_difference"] is not None:
@@ -79,7 +80,7 @@ def methods(run: Run) -> Iterator[str]:
         )
     yield (
         "A model was ruled out as the best if a rival was ahead of it in a one-sided test"
-        + ", with Bonferroni's correction over its rivals" * has_many
+        + f", with Bonferroni's correction over its rivals{of_atlas and ' and any regions'}" * has_many
         + "."
     )
     if tests[0]["resolvable"] is not None:

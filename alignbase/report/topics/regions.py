@@ -82,8 +82,6 @@ def methods(run: Run) -> Iterator[str]:
         f"standardised statistic [@nichols2002], in up to {FEWER_PERMUTATIONS:,} of their permutations, or "
         "in their bootstrap draws."
     )
-    if _on_regions(run, "measure_comparisons", "p IS NOT NULL", tested):
-        yield "In correcting comparisons between models, an atlas's regions counted as one target."
     views = "controlled_scores", "encoding_controlled", "banded_ridge"
     if any(_on_regions(run, view, "p IS NOT NULL", tested) for view in views):
         yield "Tests beyond controls and of unique variance have Bonferroni's correction over them."

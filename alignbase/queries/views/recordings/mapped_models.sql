@@ -2,6 +2,7 @@
 -- view layer_maps: what=a layer, condition=n_layers > 1 AND has_places
 -- view model_maps: what=a model, condition=n_models > 1 AND any_has_places
 -- internal
+-- empty: It takes a group's map that is significant somewhere, with several to pick $what from.
 -- column measure: spearman for a searchlight, or encoding
 -- column n_layers: The model's number of layers
 -- column n_models: The models that have a map of this target

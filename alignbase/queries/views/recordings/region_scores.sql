@@ -1,6 +1,6 @@
 -- Each model's best layer on each region of an atlas, with its test corrected over the regions.
 -- query: regions
--- empty: No target has an `atlas` of regions.
+-- empty: No target has scores on the regions of an `atlas`. Those that change over time are in `time-courses`.
 -- column p: One-sided p-value of the maximum over the atlas's regions and the model's layers
 -- show: study, atlas, model, input, condition, target, measure, layer, score, ci_low, ci_high, p, p_uncorrected
 -- report: 11 Significant regions

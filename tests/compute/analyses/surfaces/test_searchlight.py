@@ -138,7 +138,16 @@ def _one_array(lab):
     return {"responses": '"all.npy"', "axes": '["participant", "item", "channel"]'}
 
 
-@pytest.mark.parametrize("write", [_freesurfer, _arrays, _one_array])
+def _right_first(lab):
+    left, right = (models for *_, models in brain_models().iter_structures())
+    mask = cifti2.Cifti2Image(np.ones((1, 2 * SIZE)), (cifti2.ScalarAxis(["mask"]), right + left))
+    mask.to_filename(lab.folder / "mask.dscalar.nii")
+    for person, values in enumerate(RESPONSES, 1):
+        lab.save(f"sub-{person}.npy", np.roll(values, SIZE, axis=1))
+    return {"responses": '"sub-*.npy"', "mask": '"mask.dscalar.nii"'}
+
+
+@pytest.mark.parametrize("write", [_freesurfer, _arrays, _one_array, _right_first])
 def test_every_format_gives_the_same_map(folds, tmp_path, write):
     lab = surface_lab(tmp_path)
     write_study(lab, **write(lab))

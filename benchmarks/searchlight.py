@@ -107,7 +107,7 @@ def surface() -> bool:
     start = time.perf_counter()
     expected = mne_rsa.rsa_array(array.to_numpy(), list(MODEL.values), patches, n_jobs=2)
     theirs = 10 * (time.perf_counter() - start)
-    gap = np.abs(scores[:, ::10] - expected.T).max()
+    gap = np.abs(scores[:, ::10] - expected).max()
     print(f"fsaverage5: {seconds:.1f} s; mne-rsa with 2 jobs: {theirs:.0f} s")
     print(f"ratio: {theirs / seconds:.0f} (goal 10); scores differ by at most {gap:.0e}")
     return theirs >= 10 * seconds and gap < 1e-5

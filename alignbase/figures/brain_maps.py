@@ -17,7 +17,8 @@ from alignbase.figures.charts import chart
 from alignbase.figures.lettering import label
 from alignbase.figures.sheet import PAD, Sheet
 from alignbase.figures.style import COLOURS
-from alignbase.labelled.cortex import OWN_MESH, SIDES, Cortex
+from alignbase.labelled.cortex import OWN_MESH, Cortex
+from alignbase.labelled.sides import SIDES
 from alignbase.queries.maps import BrainMap, MapChoice, brain_map
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.stored_arrays import LABELS

@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from alignbase.figures.style import DPI, INK
-from alignbase.labelled.cortex import SIDES, Cortex, Hemisphere
+from alignbase.labelled.cortex import Cortex, Hemisphere
 from alignbase.labelled.grids import MNI, Grid
+from alignbase.labelled.sides import SIDES
 from alignbase.queries.maps import BrainMap
 
 WIDTH = 6.4

@@ -100,7 +100,9 @@ def predictions(sheet: Sheet, data: ChartData) -> None:
             heads = [
                 f"{title}, r = {signed(_mean_r(samples, prefix), 2)}" for prefix, title in titles.items()
             ]
-            for axes, prefix in zip(sheet.panels(heads, 1.05, most=1, sharex=True), titles, strict=True):
+            for axes, prefix in zip(
+                sheet.panels(heads, 1.05, most=1, width=5.8, sharex=True), titles, strict=True
+            ):
                 _traces(axes, shown, prefix, data.looks[row["model"]].colour)
             axes.set_xlabel(
                 f"Time in {label(first['run'])} (s)" if samples["run"].n_unique() > 1 else "Time (s)"

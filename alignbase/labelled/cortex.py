@@ -17,8 +17,8 @@ from alignbase.extras import require
 from alignbase.hashing import hash_value
 from alignbase.labelled.geodesics import GeodesicSearch
 from alignbase.labelled.grids import Grid
+from alignbase.labelled.sides import SIDES
 
-SIDES = {"L": "left", "R": "right"}
 CIFTI_CORTICES = {"L": "CORTEX_LEFT", "R": "CORTEX_RIGHT"}
 OWN_MESH = "own mesh"
 

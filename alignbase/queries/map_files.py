@@ -8,7 +8,8 @@ import numpy as np
 
 from alignbase.errors import QueryError
 from alignbase.extras import require
-from alignbase.labelled.cortex import CIFTI_CORTICES, SIDES, Cortex
+from alignbase.labelled.cortex import CIFTI_CORTICES, Cortex
+from alignbase.labelled.sides import SIDES
 from alignbase.queries.maps import BrainMap
 
 _GIFTI = ".func.gii"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from alignbase.labelled.cortex import SIDES
+from alignbase.labelled.sides import SIDES
 from alignbase.queries.records import Record
 
 NOT_HUMAN = "Agreement among models is not human judgement."

@@ -14,8 +14,9 @@ from alignbase.extras import require
 from alignbase.ingest.brain.marks import side_in, side_of_path
 from alignbase.ingest.brain.spaces import Structure, Surface
 from alignbase.ingest.files import MAX_ARRAY_BYTES, check_claim, check_size, reading
-from alignbase.labelled.cortex import SIDES, Subcortex
+from alignbase.labelled.cortex import Subcortex
 from alignbase.labelled.grids import Grid
+from alignbase.labelled.sides import SIDES
 
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}
 _CORTICES = {"CORTEX_LEFT": "L", "CORTEX_RIGHT": "R", "CortexLeft": "L", "CortexRight": "R"}

@@ -16,7 +16,8 @@ from alignbase.ingest.brain.marks import side_of_path
 from alignbase.ingest.brain.spaces import Surface
 from alignbase.ingest.brain.templates import FS_LR, TEMPLATES
 from alignbase.ingest.files import MAX_ARRAY_BYTES, reading
-from alignbase.labelled.cortex import OWN_MESH, SIDES, Cortex, Hemisphere
+from alignbase.labelled.cortex import OWN_MESH, Cortex, Hemisphere
+from alignbase.labelled.sides import SIDES
 
 Role = Literal["white", "pial", "folded", "inflated", "depth", "distorted"]
 _ROLES: dict[Role, str] = {

@@ -14,7 +14,7 @@ from alignbase.ingest.brain.marks import RUN, runs_in, side_in, without_side
 from alignbase.ingest.brain.responses import answered, check_measured
 from alignbase.ingest.brain.spaces import vertex_names
 from alignbase.ingest.brain.trials import Trials, with_their_trials
-from alignbase.labelled.cortex import SIDES
+from alignbase.labelled.sides import SIDES
 
 
 def read_recordings(paths: Sequence[Path], sides: Sequence[str], layout: Layout) -> list[Recording]:

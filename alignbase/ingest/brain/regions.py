@@ -14,9 +14,9 @@ from alignbase.ingest.brain.meshes import MeshFiles
 from alignbase.ingest.brain.spaces import Surface
 from alignbase.ingest.files import MAX_TABLE_BYTES, reading
 from alignbase.ingest.tables.text_tables import Row, read_table
-from alignbase.labelled.cortex import SIDES
 from alignbase.labelled.grids import Grid
 from alignbase.labelled.items import item_key
+from alignbase.labelled.sides import SIDES
 
 _BACKGROUND = (
     *("???", "unknown", "background", "medial_wall", "medial wall"),

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alignbase.labelled.cortex import SIDES, Subcortex
+from alignbase.labelled.cortex import Subcortex
 from alignbase.labelled.grids import Grid
+from alignbase.labelled.sides import SIDES
 
 
 @dataclass(frozen=True, eq=False)

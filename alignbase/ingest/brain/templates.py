@@ -8,8 +8,8 @@ import numpy as np
 
 from alignbase.errors import DataUnavailableError
 from alignbase.extras import require
-from alignbase.labelled.cortex import SIDES
 from alignbase.labelled.grids import Grid
+from alignbase.labelled.sides import SIDES
 
 FS_LR = "fs_LR 32k"
 # Each one's vertices in a hemisphere.

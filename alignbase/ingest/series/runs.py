@@ -17,9 +17,10 @@ from alignbase.ingest.series.cleaning import clean, decimated
 from alignbase.ingest.series.clocks import MOST_MISSING
 from alignbase.ingest.series.formats import SeriesFormat, SeriesPart, read_parts
 from alignbase.ingest.series.stories import are_numbered
-from alignbase.labelled.cortex import SIDES, Subcortex
+from alignbase.labelled.cortex import Subcortex
 from alignbase.labelled.grids import Grid
 from alignbase.labelled.series import SAME_TIME, Clock, RecordedRun
+from alignbase.labelled.sides import SIDES
 
 MIN_SAMPLES = 8
 MAX_SAMPLES = 2_000_000

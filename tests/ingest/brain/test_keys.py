@@ -78,6 +78,7 @@ def changes(anatomy):
         "atlas_labels": (atlas, '"names.csv"'),
         "regions": (atlas, '{ Some = "10" }'),
         "resample_masks": (mask if "gii" in mask["mask"] else {"mask": '"shifted.nii"'}, "true"),
+        "mesh": ({}, '"fsaverage5"'),  # which fits none of them
         "searchlight_mm": (mask, "4"),
         "times": ({}, "[5, 6]"),
         "crop": ({}, "[0, 0.1]"),

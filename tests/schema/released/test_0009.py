@@ -65,6 +65,8 @@ def comparable(view, rows):
     contrast with `paired = false` compares people's own scores."""
     if "name" in rows.columns:
         rows = rows.filter(pl.col("name").ne_missing("strangers"))
+        # Its new p also moves the others' corrections. Their uncorrected p-values are compared.
+        rows = rows.drop(pl.selectors.matches("^p(_items|_participants)?(_fdr)?$"))
     if "measure" in rows.columns:
         is_fitted = pl.col("measure").str.starts_with("encoding")
     else:

@@ -225,7 +225,8 @@ def test_missing_values_and_items_are_named(plain):
 def test_encoding_needs_responses(tmp_path):
     lab = Lab.create(tmp_path)
     lab.extend("[encoding]")
-    assert "[encoding] is for targets with `responses`, but 'IT' has `rdms`" in lab.fails("run", "study.toml")
+    message = "[encoding] is for targets with `responses` or `time_series`, but 'IT' has `rdms`"
+    assert message in lab.fails("run", "study.toml")
 
 
 def _run_with_folds(lab, items, count, model, responses, more):

@@ -121,7 +121,7 @@ def test_participants_on_other_grids_get_maps_of_their_own(lab, results):
         )
     keys = 'responses = "own/*.nii"\ntrials = "sub-*/trials.csv"\ndistance = "crossnobis"\nsearchlight_mm = 4'
     lab.write("study.toml", f'{BASE}[[targets]]\nname = "brain"\n{keys}')
-    assert "grids differ" in lab.run().stderr
+    assert "grids or meshes differ" in lab.run().stderr
     assert "no group map" in lab.fails("export", "map", "--model", "good", "--output", "a.nii")
     own = alignbase.open(lab.warehouse.path).brain_map(**GOOD, participant="sub-02", layer=2)
     expected = results.brain_map(**GOOD, participant="sub-02").get_fdata()

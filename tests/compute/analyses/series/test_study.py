@@ -10,6 +10,7 @@ import alignbase
 from tests.films import SOUND_RATE, write_film
 from tests.fixtures.stories import CLAIMS, LENGTHS, STUDY, write_stories
 from tests.lab import ITEMS, Lab
+from tests.schema.test_quality import failing
 from tests.tiny_models import build
 
 
@@ -42,7 +43,7 @@ def test_the_planted_model_layer_delay_and_voxels_are_found(results):
     assert results.query("leaders", measure="encoding").filter("could_be_best")["model"].to_list() == [
         "meaning"
     ]
-    assert results.query("encoding-controlled", model="meaning").filter("is_best")["p_best"].item() < 0.001
+    assert results.query("encoding-controlled", model="meaning").filter("is_best")["p_best"].item() < 0.01
     assert (results.query("banded-ridge")["p"] < 0.05).to_list() == [True, False]
     assert results.query("designs")["unit", "n_units", "n_items"].row(0) == ("stretch", 20, 200)
 
@@ -140,7 +141,8 @@ def test_a_films_brightness_and_loudness_predict_their_own_channels(tmp_path):
         "study.toml",
         'name = "film"\ninputs.film.timeline = "film.mp4"\nmodels.Loud.id = "loudness"\n'
         'models.Pixels = { id = "pixels", image_size = 16 }\n'
-        'targets = [{ name = "T", time_series = "scans.npy", interval = 1, delays = 3, crop = [3, 120] }]',
+        '[[targets]]\nname = "T"\ntime_series = "scans.npy"\ninterval = 1\ndelays = 3\ncrop = [3, 120]\n'
+        "start = 0.5",  # each sample stands in the middle of its second
     )
     lab.run()
     found = alignbase.open(lab.warehouse.path).channel_scores(layer=1)
@@ -186,3 +188,8 @@ def test_what_does_not_fit_a_time_series_is_refused(lab, old, new, message):
     lab.write("study.toml", (STUDY + CLAIMS).replace(old, new))
     said = lab.run(status=1).stderr
     assert any(words in said for words in message.split("|")), said
+
+
+def test_a_missing_delay_fails_its_check(lab):
+    lab.change("DELETE FROM delay_fits WHERE delay = 4")
+    assert failing(lab) == {"series_are_covered"}

@@ -19,6 +19,7 @@ from alignbase.report.sections import _figures
 from tests.compute.stats.support import World, reordered
 from tests.fixtures.surfaces import ITEMS, SHAPE, surface_lab, write_study
 from tests.report.reading import words
+from tests.schema.test_quality import failing
 
 pytestmark = pytest.mark.xdist_group("regions")
 
@@ -63,6 +64,12 @@ def test_p_is_corrected_and_the_plain_one_is_kept(areas, tmp_path):
     alone.run()
     (row,) = alone.rows("query", "best-layer", "--model", "Shape")
     assert row["p"] == row["p_uncorrected"] == rows["R4"]["p_uncorrected"]
+
+
+def test_a_missing_correction_fails_its_check(areas, tmp_path):
+    lab = areas.copy(tmp_path / "lab")
+    lab.change("DELETE FROM region_tests WHERE target = 'L4'")
+    assert failing(lab) == {"regions_are_corrected"}
 
 
 def test_comparisons_and_controls_allow_for_the_regions(areas):

@@ -1,0 +1,3 @@
+"""The two hemispheres."""
+
+SIDES = {"L": "left", "R": "right"}

@@ -1,6 +1,7 @@
 """Encoding models' scores on single channels, which lie in the artifacts."""
 
-import polars as pl
+from typing import TYPE_CHECKING
+
 from duckdb import DuckDBPyRelation
 
 from alignbase.errors import QueryError
@@ -10,6 +11,9 @@ from alignbase.queries.records import Record, chosen_records, records
 from alignbase.queries.stored_arrays import LABELS, stored_outputs
 from alignbase.schema.sqltext import literal
 from alignbase.schema.warehouse import Connection, Warehouse
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # A vertex of a mesh, as in L:120 or CORTEX_LEFT:120.
 _VERTEX = r"'^([A-Z_]+):(\d+)$'"
@@ -56,7 +60,7 @@ def channel_scores(
     return run_sql(connection, warehouse.artifacts, query)
 
 
-def predicted_series(warehouse: Warehouse, connection: Connection, fit: Record) -> pl.DataFrame:
+def predicted_series(warehouse: Warehouse, connection: Connection, fit: Record) -> "pl.DataFrame":
     """Return the rows of `predicted_series` for a fit's labels and `layer`, in the order of the samples."""
     labels = {name: fit[name] for name in LABELS}
     for stored in stored_outputs(connection, "traces"):

@@ -95,14 +95,13 @@ class Chart:
         self._runs(connection, of_view)
         view = self.reads or self.view
         query = build_query(connection, view, of_view)
-        targets = targets_in(connection, query.sql)
         of_regions = ""
-        if self.draws_each_region and targets.regions and "target" not in filters:
+        may_cut = self.draws_each_region and "target" not in filters
+        if may_cut and (targets := targets_in(connection, query.sql)).regions:
             filters = {**filters, "target": targets.leading}
             query = build_query(connection, view, of_view | {"target": targets.leading})
-            runs = [
-                run for run in runs if run in query.relation.select("study, source").distinct().fetchall()
-            ]
+            having = query.relation.select("study, source").distinct().fetchall()
+            runs = [run for run in runs if run in having]
             of_regions = targets.note
         parts = []
         for study, source in runs:

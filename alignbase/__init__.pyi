@@ -1,4 +1,6 @@
 from .api import Results, open, public_data
+from .compute.decoding_in_memory import DecodingScores, decode
+from .compute.encoding_fit import EncodingFit
 from .compute.encoding_in_memory import EncodingScores, banded_ridge, encode
 from .compute.in_memory import Scores, compare, partition_variance, score
 from .errors import AlignbaseError
@@ -11,7 +13,9 @@ from .labelled.timeline import EventVectors
 __version__: str
 __all__ = [
     "AlignbaseError",
+    "DecodingScores",
     "Embeddings",
+    "EncodingFit",
     "EncodingScores",
     "EventVectors",
     "RDMs",
@@ -24,6 +28,7 @@ __all__ = [
     "as_time_series",
     "banded_ridge",
     "compare",
+    "decode",
     "encode",
     "open",
     "partition_variance",

@@ -26,6 +26,7 @@ from alignbase.schema.warehouse import Warehouse
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from alignbase.compute.encoding_fit import EncodingFit
     from alignbase.compute.runs.runner import RunResult
 
 Names = str | Sequence[str]
@@ -202,6 +203,20 @@ class Results:
         """Return the encoding scores of each participant's channels, in `layer` or each model's best."""
         with self._warehouse.read() as connection:
             return channels.channel_scores(self._warehouse, connection, _filters(filters), layer).pl()
+
+    def fit(
+        self, *, layer: int | None = None, participant: str | None = None, **filters: Filter
+    ) -> "EncodingFit":
+        """Return one encoding model, in `layer` or its best: its predictions and weights, and `predict`.
+
+        It is fitted again from the stored arrays and folds, for one `participant` or for all.
+        """
+        require("analysis", "An encoding model")
+        from alignbase.compute.encoding_fit import EncodingFit
+        from alignbase.queries.fits import fit_inputs
+
+        with self._warehouse.read() as connection:
+            return EncodingFit(fit_inputs(self._warehouse, connection, _filters(filters), layer, participant))
 
     def brain_map(
         self,

@@ -24,6 +24,7 @@ from benchmarks.simulation import (
     claims,
     designs,
     encoding,
+    fitted,
     judgements,
     large_samples,
     missing_pairs,
@@ -35,6 +36,7 @@ from benchmarks.simulation import (
     stories,
     surfaces,
     triplet_claims,
+    unique_variance,
 )
 from benchmarks.simulation.study import Outcomes, Study
 
@@ -47,7 +49,7 @@ NULLS = (
     *(scores.equal_on_these_items, scores.through_counterpart, scores.partial_coverage, scores.missing_pairs),
     *(claims.equal_targets, claims.nothing_beyond_controls, claims.part_coverage),
     *(encoding.encoding_no_effect, encoding.encoding_fixed_split, encoding.encoding_related_items),
-    *(encoding.encoding_equally_good, encoding.encoding_nothing_unique, encoding.encoding_coverage),
+    *(encoding.encoding_equally_good, encoding.encoding_coverage),
     *(
         judgements.few_triplets,
         judgements.many_triplets,
@@ -99,7 +101,8 @@ POWERS += raters.POWERS + missing_pairs.POWERS
 OTHER_SIZES |= missing_pairs.SIZED
 OTHER_SIZES |= people.SCENARIOS
 POWERS += people.POWERS
-OTHER_SIZES |= surfaces.NULLS | surfaces.POWERS
+SIZED_POWERS = surfaces.POWERS | fitted.POWERS | unique_variance.POWERS
+OTHER_SIZES |= surfaces.NULLS | fitted.NULLS | unique_variance.NULLS | SIZED_POWERS
 
 
 def rejection_rates(
@@ -152,7 +155,7 @@ def main() -> int:
         for test, by in rejection_rates(scenario, options.studies, measure=options.measure, **size).items():
             shown = (f"{method} {x:{'.4f' if method == 'mean' else '6.1%'}}" for method, x in by.items())
             print(f"  {test:50}", "  ".join(shown), flush=True)
-            is_null = scenario not in POWERS and name not in (*powers, *surfaces.POWERS)
+            is_null = scenario not in POWERS and name not in (*powers, *SIZED_POWERS)
             failed |= is_null and any(by.get(method, 0) > LIMIT for method in CHECKED)
             failed |= test == "good against fair, 12 each" and by["default"] < LEAST_POWER
     return int(failed)

@@ -19,27 +19,37 @@ _EXAMPLES = {"channels": "csv", "map": "nii.gz"}
 
 
 @click.command()
-@click.argument("what", type=click.Choice(["rdms", "embeddings", "channels", "map", "gate"]))
+@click.argument(
+    "what", type=click.Choice(["rdms", "embeddings", "channels", "predictions", "weights", "map", "gate"])
+)
 @with_warehouse
 @click.option(
     "--output",
     "-o",
     type=FILE,
     help="For arrays: .npz, .mat, or .h5 for rsatoolbox. For channels: .csv or .parquet. "
+    "For weights: .npz, .mat or .h5, and for predictions also .csv or .parquet. "
     "For a map: .nii or .nii.gz, or on a mesh .func.gii or .dscalar.nii. "
     "The gate goes to standard output without it.",
 )
 @with_filters
-@click.option("--layer", type=click.IntRange(1), help="Only this layer. Default for scores: the best.")
-@click.option("--participant", metavar="NAME", help="For a map: this participant's, and not the group's.")
+@click.option(
+    "--layer", type=click.IntRange(1), help="Only this layer. Default for scores and fits: the best."
+)
+@click.option(
+    "--participant", metavar="NAME", help="For a map, predictions or weights: only this participant's."
+)
 @click.option("--controls", metavar="NAMES", help="For a searchlight's map: the one given these controls.")
 @click.option("--value", metavar="COLUMN", help="For a map: what it holds, such as p. Default: the score.")
 def export(
     warehouse: Warehouse, what: str, output: Path | None, filters: Filters, layer: int | None, **of_map: Any
 ) -> None:
-    """Write labelled arrays, encoding scores by channel, a brain map, or an audit's gate."""
-    if what != "map" and any(of_map.values()):
-        raise click.UsageError("--participant, --controls and --value are for a map.")
+    """Write labelled arrays, an encoding model's scores, predictions or weights, a brain map, or a gate."""
+    is_of_fit = what in ("predictions", "weights")
+    if what != "map" and (of_map["controls"] or of_map["value"]):
+        raise click.UsageError("--controls and --value are for a map.")
+    if of_map["participant"] and not (what == "map" or is_of_fit):
+        raise click.UsageError("--participant is for a map, predictions or weights.")
     if output:
         check_destination(warehouse, output)
     if what == "gate":
@@ -50,6 +60,8 @@ def export(
         raise click.UsageError(f"Name a file, as in: --output {what}.{_EXAMPLES.get(what, 'npz')}")
     elif what == "map":
         _export_map(warehouse, filters, output, layer, of_map)
+    elif is_of_fit:
+        _export_fit(warehouse, filters, output, what, layer, of_map["participant"])
     elif what == "channels":
         if (form := SUFFIXES.get(output.suffix.lower())) is None:
             raise click.UsageError(f"{output} must end in one of {', '.join(SUFFIXES)}.")
@@ -63,6 +75,32 @@ def export(
         load = arrays.load_rdms if what == "rdms" else arrays.load_embeddings
         exchange.write_arrays(load(warehouse, filters, layer), output)
         note(f"Wrote {output}")
+
+
+def _export_fit(
+    warehouse: Warehouse,
+    filters: Filters,
+    output: Path,
+    what: str,
+    layer: int | None,
+    participant: str | None,
+) -> None:
+    require("analysis", f"Exporting {what}")
+    from alignbase.compute.encoding_fit import EncodingFit
+    from alignbase.queries import exchange
+    from alignbase.queries.fits import fit_inputs
+
+    of_tables = SUFFIXES if what == "predictions" else {}
+    suffix = exchange.check_suffix(output, [*exchange.SUFFIXES, *of_tables])
+    with warehouse.read() as connection:
+        fit = EncodingFit(fit_inputs(warehouse, connection, filters, layer, participant))
+        note(f"Fitting layer {fit.layer}")
+        if suffix in of_tables:
+            rows = exchange.prediction_rows(fit.predictions)
+            Output(of_tables[suffix], output).relation(connection.from_arrow(rows.to_arrow()))
+            return
+    exchange.write_dataset(fit.predictions if what == "predictions" else fit.weights, output)
+    note(f"Wrote {output}")
 
 
 def _export_map(

@@ -31,6 +31,7 @@ def by_item(name: str, given: Any, target: Embeddings | RDMs, items: Sequence[st
 
 
 def choose_design(
+    items: tuple[str, ...],
     models: Sequence[Embeddings | RDMs],
     target: Embeddings | RDMs,
     groups: Sequence[Hashable] | None,
@@ -41,8 +42,10 @@ def choose_design(
 
     Parameters
     ----------
+    items : tuple of str
+        Those that are to be scored.
     models : sequence of Embeddings or RDMs
-        On the items that are to be scored.
+        On those items.
     target : Embeddings or RDMs
         As it was given, so with its rows in their own order.
     groups : sequence of length n_items, optional
@@ -57,7 +60,6 @@ def choose_design(
     """
     if serial not in (None, True, False):
         raise InputError(f"serial must be True or False, not {serial!r}.")
-    items = models[0].items
     is_sparse = False
     is_within = False
     if isinstance(target, RDMs):

@@ -1,7 +1,7 @@
 """Encoding models of labelled arrays, with the statistics of a study but no warehouse."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from alignbase.compute import stats
 from alignbase.compute.design_in_memory import ByItem, by_item, choose_design
+from alignbase.compute.encoding_fit import EncodingFit
 from alignbase.compute.in_memory import Arrays, complete, items_in_common
 from alignbase.compute.series_in_memory import Delays, PreparedSeries, prepare_series
 from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Over, Resampling
@@ -16,6 +17,7 @@ from alignbase.errors import InputError, listing
 from alignbase.extras import require
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.distances import Distance
+from alignbase.labelled.fit_inputs import FitInputs
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.series import TimeSeries
 from alignbase.labelled.timeline import EventVectors
@@ -43,6 +45,8 @@ class EncodingScores:
     predicted_rsa : DataFrame
         As `layers`, with Spearman's `rho` between the RDMs of the predicted and the measured responses.
         Empty if the folds hold out related items, and there are no `groups`; and for a time series.
+    identification : DataFrame
+        As `layers`, with the pairwise `accuracy` of the predicted patterns. Empty for a time series.
     controlled : DataFrame or None
         Each layer's unique R² beyond the `controls`, if there are any.
     delays, series : DataFrame or None
@@ -54,9 +58,18 @@ class EncodingScores:
     participants: pl.DataFrame
     channels: pl.DataFrame
     predicted_rsa: pl.DataFrame
+    identification: pl.DataFrame
+    _inputs: Callable[[int], FitInputs] = field(repr=False)
     controlled: pl.DataFrame | None = None
     delays: pl.DataFrame | None = None
     series: pl.DataFrame | None = None
+
+    def fit(self, layer: int | None = None) -> EncodingFit:
+        """Return a layer's fit, with its predictions and weights. By default that of the best layer."""
+        layer = layer or next(iter(self.best["layer"]), 1)
+        if not 1 <= layer <= len(self.layers):
+            raise InputError(f"The model has layers 1 to {len(self.layers)}, not {layer}.")
+        return EncodingFit(self._inputs(layer))
 
 
 def encode(
@@ -123,9 +136,7 @@ def encode(
     """
     if not isinstance(model, Embeddings | EventVectors):
         raise InputError("An encoding model needs embeddings: wrap the features in alignbase.as_embeddings.")
-    penalties = np.atleast_1d(() if penalty is None else penalty).astype(float)
-    if not (np.isfinite(penalties) & (penalties > 0)).all():
-        raise InputError(f"penalty must be above 0, not {penalty!r}.")
+    penalties = listed_penalties(penalty)
     if distance not in get_args(Distance):
         raise InputError(f"distance must be one of {listing(get_args(Distance))}, not {distance!r}.")
     models = [model, *([controls] if isinstance(controls, Arrays | EventVectors) else controls)]
@@ -140,16 +151,31 @@ def encode(
     options = _given({"folds": folds, "standardize": standardize} | of_items | of_series, target)
     if isinstance(target, TimeSeries):
         return _encode_series(
-            prepare_series(models, target, **options), model.names, target, penalties.tolist(), asked
+            prepare_series(models, target, **options), model.names, target, penalties, asked
         )
-    (layers, *held), people, dealt = _prepare(models, target, seed=seed, **options)
-    fitting = stats.Fitting(dealt, penalties.tolist(), distance, device=stats.Device.named(device))
+    (layers, *held), people, dealt = prepare_items(models, target, seed=seed, **options)
+    fitting = stats.Fitting(dealt, penalties, distance, device=stats.Device.named(device))
     design = stats.Design.of(people, asked, dealt).for_held_out()
     held_out, frames = stats.encode_layers(layers, people, fitting)
     controlled = stats.beyond_controls(layers, held, people, fitting, design) if held else None
-    predicted = _curve(stats.score_tables(held_out.rsa.layer_scores(design)), model.names)
-    scores = _scores(held_out.r.layer_scores(design), frames, controlled, model.names, target.names)
-    return replace(scores, predicted_rsa=predicted.rename({"score": "rho"}).filter(not dealt.hide_groups))
+    predicted = layer_curve(stats.score_tables(held_out.rsa.layer_scores(design)), model.names)
+    identified = replace(held_out.identification.layer_scores(design), bounds=(0, 1))
+
+    def inputs(layer: int) -> FitInputs:
+        return FitInputs(layer, len(layers), layers[layer - 1].values, people, dealt, standardize, penalties)
+
+    return replace(
+        _scores(held_out.r.layer_scores(design), frames, controlled, model.names, target.names, inputs),
+        predicted_rsa=predicted.rename({"score": "rho"}).filter(not dealt.hide_groups),
+        identification=layer_curve(stats.score_tables(identified), model.names).rename({"score": "accuracy"}),
+    )
+
+
+def listed_penalties(penalty: float | Sequence[float] | None) -> list[float]:
+    penalties = np.atleast_1d(() if penalty is None else penalty).astype(float)
+    if not (np.isfinite(penalties) & (penalties > 0)).all():
+        raise InputError(f"penalty must be above 0, not {penalty!r}.")
+    return penalties.tolist()
 
 
 def _given(options: Mapping[str, Any], target: object) -> dict[str, Any]:
@@ -172,16 +198,22 @@ def _encode_series(
     asked: Resampling,
 ) -> EncodingScores:
     own, *others = prepared.bands
+
+    def inputs(layer: int) -> FitInputs:
+        features = own.layer(layer - 1)
+        settings = features.standardize, penalties, prepared.delays, own.resampling
+        return FitInputs(layer, len(names), features.values, target, prepared.folds, *settings)
+
     folds = prepared.folds
     design = stats.Design.of_series(len(target.names), asked, folds).for_held_out()
-    layers = list(own) if others else own
+    layers = list(own) if others else iter(own)
     held_out, frames = stats.encode_series(layers, len(names), target, folds, prepared.delays, penalties)
     controlled = None
     if others:
         controlled = stats.series_beyond_controls(
             layers, len(names), list(map(list, others)), target, folds, design
         )
-    scores = _scores(held_out.layer_scores(design), frames, controlled, names, target.names)
+    scores = _scores(held_out.layer_scores(design), frames, controlled, names, target.names, inputs)
     series = (
         frames["traces"]
         .with_columns(_participant(target.names))
@@ -194,7 +226,7 @@ def _participant(names: Sequence[str]) -> pl.Expr:
     return pl.lit(pl.Series(names)).gather(pl.col("position") - 1).alias("participant")
 
 
-def _curve(tables: Mapping[str, pl.DataFrame], layers: Sequence[str]) -> pl.DataFrame:
+def layer_curve(tables: Mapping[str, pl.DataFrame], layers: Sequence[str]) -> pl.DataFrame:
     layer_name = pl.lit(pl.Series(layers)).gather(pl.col("layer") - 1).alias("layer_name")
     return complete("scores", tables["scores"]).select(*_SHOWN, layer_name)
 
@@ -205,9 +237,10 @@ def _scores(
     controlled: pl.DataFrame | None,
     layers: Sequence[str],
     people: Sequence[str],
+    inputs: Callable[[int], FitInputs],
 ) -> EncodingScores:
     tables = stats.score_tables(r)
-    curve = _curve(tables, layers)
+    curve = layer_curve(tables, layers)
     best = complete("best_layers", tables["best_layers"]).rename({"adjusted_score": "adjusted_r"})
     normalized = (pl.col("r") / pl.when(pl.col("ceiling") > 0).then("ceiling")).alias("normalized_r")
     fits, channels = (
@@ -222,6 +255,8 @@ def _scores(
         fits,
         channels,
         curve.rename({"score": "rho"}).clear(),
+        curve.rename({"score": "accuracy"}).clear(),
+        inputs,
         None if controlled is None else complete("controlled_fits", controlled),
     )
 
@@ -260,7 +295,7 @@ def banded_ridge(
         design = stats.Design.of_series(len(target.names), asked, prepared.folds).for_held_out()
         rows = stats.series_unique_to_each(list(map(list, prepared.bands)), target, prepared.folds, design)
     else:
-        bands, people, dealt = _prepare(list(models.values()), target, seed=seed, **options)
+        bands, people, dealt = prepare_items(list(models.values()), target, seed=seed, **options)
         design = stats.Design.of(people, asked, dealt).for_held_out()
         rows = stats.unique_to_each(
             bands, people, stats.Fitting(dealt, device=stats.Device.named(device)), design
@@ -268,7 +303,7 @@ def banded_ridge(
     return complete("banded_fits", rows.drop("position").with_columns(band=pl.Series(list(models))))
 
 
-def _prepare(
+def prepare_items(
     models: Sequence[Any],
     target: Embeddings,
     folds: int | ByItem = 5,
@@ -301,7 +336,7 @@ def _prepare(
     if own_groups is None and not serial and isinstance(own_folds, list):
         own_groups = own_folds if stats.hold_related_items(own_folds, [averaged(people)]) else None
     layers = [model.select(items) for model in models]
-    dealt = choose_design(layers, target, own_groups, serial, is_fitted=True).folds(
+    dealt = choose_design(items, layers, target, own_groups, serial, is_fitted=True).folds(
         items, own_folds, own_groups, own_split, seed
     )
     dealt = replace(dealt, hide_groups=own_groups is own_folds)

@@ -46,6 +46,8 @@ class Scores:
         for measures between embeddings.
     controlled : DataFrame or None
         Each layer's partial Spearman correlation given the `controls`, if there are any.
+    weights : DataFrame or None
+        Each layer's `weight` in a "layer-mixture".
     """
 
     layers: pl.DataFrame
@@ -53,6 +55,7 @@ class Scores:
     participants: pl.DataFrame
     ceiling: pl.DataFrame | None
     controlled: pl.DataFrame | None = None
+    weights: pl.DataFrame | None = None
 
 
 def score(
@@ -85,9 +88,10 @@ def score(
     target : Embeddings or RDMs
         The same for each participant. Its items are matched to the model's by label.
     measure : str
-        "spearman", "pearson", "tau-a", "rho-a" or "cosine" compare each layer's RDM with the participants'
-        mean RDM. "cka", "cka-debiased", "mutual-knn" and "procrustes" need `Embeddings` on both sides, and
-        give the mean of the participants' scores.
+        "spearman", "pearson", "tau-a", "rho-a", "cosine", "whitened-cosine" or "whitened-pearson" compare
+        each layer's RDM with the participants' mean RDM. "reweighted" and "layer-mixture" fit weights to it
+        and score held-out items. "cka", "cka-debiased", "mutual-knn" and "procrustes" need `Embeddings` on
+        both sides, and give the mean of the participants' scores.
     distance : str
         The distance that turns embeddings into RDMs: "cosine", "correlation" or "euclidean".
     permutations : int
@@ -128,7 +132,7 @@ def score(
     options = distance, standardize, shared_items, pooling, allow_identical, groups, serial
     resampling = Resampling(permutations, bootstrap, seed, resample)
     (layers, *held), people, design = _prepare([model, *controls], target, chosen, resampling, *options)
-    (scores,) = chosen.score([layers], people, design, **_options(chosen, neighbours))
+    (scores,) = chosen.score([layers], people, design, **_options(chosen, neighbours, distance))
     tables = stats.score_tables(scores)
     ceiling = None
     if chosen.ceiling and len(people.names) > 1:
@@ -137,20 +141,26 @@ def score(
     if chosen.controlled and held:
         controlled = complete("controlled_layers", *chosen.controlled([layers], held, people, design))
 
-    curve = complete("scores", tables["scores"].with_columns(layer_name=pl.Series(layers.names)))
+    curve = complete(
+        "scores", tables["scores"].with_columns(layer_name=pl.Series(chosen.layer_names(layers.names)))
+    )
     curve.insert_column(5, curve.drop_in_place("reason"))  # after the counts
     best = curve.select("layer", "layer_name", "score").join(
         complete("best_layers", tables["best_layers"]), on="layer"
     )
     single = tables["participant_scores"]
     single = single.with_columns(participant=pl.Series(people.names).gather(single["participant"] - 1))
-    return Scores(curve, best, complete("participant_scores", single), ceiling, controlled)
+    weights = None
+    if chosen.joins_layers:
+        weights = stats.layer_weights(layers, people, design).with_columns(layer_name=pl.Series(layers.names))
+    return Scores(curve, best, complete("participant_scores", single), ceiling, controlled, weights)
 
 
-def _options(measure: Measure, neighbours: int) -> dict[str, Any]:
+def _options(measure: Measure, neighbours: int, distance: Distance) -> dict[str, Any]:
     if neighbours < 1:
         raise InputError(f"neighbours must be 1 or more, not {neighbours}")
-    return {key: value for key, value in {"neighbours": neighbours}.items() if key in measure.options}
+    options = {key: value for key, value in {"neighbours": neighbours}.items() if key in measure.options}
+    return options | ({"distance": distance} if measure.takes_distance else {})
 
 
 def compare(
@@ -184,7 +194,9 @@ def compare(
     models, people, design = _prepare(
         [a, b], target, chosen, Resampling(0, bootstrap, seed, resample), **options
     )
-    first, second = chosen.score(models, people, design, **_options(chosen, neighbours))
+    first, second = chosen.score(
+        models, people, design, **_options(chosen, neighbours, options.get("distance", "cosine"))
+    )
     return complete("comparisons", stats.compare_models([first], [second]))
 
 
@@ -248,15 +260,21 @@ def _prepare(
         standardized(side) if standardize and isinstance(side, Embeddings) else side for side in whole
     )
     own_groups = None if groups is None else by_item("groups", groups, target, items)
-    if not measure.takes_vectors:
+    if measure.target == "rdms":
+        if measure.takes_vectors and not all(isinstance(model, Embeddings) for model in layers):
+            raise InputError(f"{measure.name} needs the model's embeddings, not RDMs.")
         pooled = ready_to_pool("The target", _rdms(people, distance), pooling, allow_identical).select(items)
         rdms = [_rdms(model.select(items), distance) for model in layers]
-        dependence = choose_design(rdms, target, own_groups, serial).dependence
+        dependence = choose_design(items, rdms, target, own_groups, serial).dependence
         of_models = dependence.for_rdms(is_target=False)
+        design = Design.of(pooled, resampling, dependence=dependence)
+        measure.check_units(design.independent.size, "The target")
         return (
-            [model.with_values(of_models.adjusted(model.values)) for model in rdms],
+            [model.select(items) for model in layers]
+            if measure.takes_vectors
+            else [model.with_values(of_models.adjusted(model.values)) for model in rdms],
             pooled.with_values(dependence.adjusted(pooled.values)),
-            Design.of(pooled, resampling, dependence=dependence),
+            design,
         )
     for side in (*layers, people):
         if not isinstance(side, Embeddings):
@@ -264,7 +282,7 @@ def _prepare(
         side.require_matrices(measure.name)
     ready_to_pool("The target", _rdms(people, "euclidean"), "raw", allow_identical)
     vectors = [model.select(items) for model in layers]
-    choice = choose_design(vectors, target, own_groups, serial)
+    choice = choose_design(items, vectors, target, own_groups, serial)
     if choice.confounds:
         raise InputError(f"{measure.name} cannot hold constant {' and '.join(choice.confounds.names)}.")
     people = people.select(items)

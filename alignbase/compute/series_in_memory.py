@@ -17,10 +17,26 @@ Delays = float | Sequence[float] | Mapping[str, float]
 
 
 @dataclass(frozen=True, eq=False)
-class PreparedSeries:
-    """Each model's layers are delayed as they are asked for."""
+class DelayedLayers:
+    """A model's layers, each of which is delayed when it is asked for. `weights` are from `delay_weights`."""
 
-    bands: list[Iterator["stats.Features"]]
+    model: EventVectors
+    weights: Sequence[Any]
+    resampling: str
+    standardize: bool
+
+    def layer(self, position: int) -> "stats.Features":
+        from alignbase.labelled.delays import delayed
+
+        return stats.Features(delayed(self.model.values[position], self.weights), self.standardize)
+
+    def __iter__(self) -> Iterator["stats.Features"]:
+        return map(self.layer, range(len(self.model.names)))
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedSeries:
+    bands: list[DelayedLayers]
     delays: list[float]
     folds: TimeFolds
 
@@ -41,7 +57,7 @@ def prepare_series(
     from alignbase.ingest.series.in_memory import ONLY_RUN
     from alignbase.ingest.series.stories import named_alike
     from alignbase.ingest.study.series_settings import DelaySpan, check_delays, listed_delays
-    from alignbase.labelled.delays import Resampler, default_resampler, delay_weights, delayed
+    from alignbase.labelled.delays import Resampler, default_resampler, delay_weights
 
     if not all(isinstance(model, EventVectors) for model in models):
         raise InputError("A time series needs vectors with times: wrap the features in alignbase.as_events.")
@@ -67,15 +83,13 @@ def prepare_series(
         raise InputError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
     stories = list(dict.fromkeys(run.story for run in clock.runs))
 
-    def band(model: EventVectors) -> Iterator["stats.Features"]:
+    def band(model: EventVectors) -> DelayedLayers:
         events = model.events
         if not set(stories) <= set(events.stories) or stories == [ONLY_RUN]:
             events = named_alike(events, stories, "The `runs` of as_events and of as_time_series")
         places = tuple(f"Event {number:,}" for number in range(1, len(events) + 1))
         check_fit(events, places, clock, cropped_at=np.inf, is_recorded=False)
-        weights = delay_weights(
-            events, clock, listed, resampling or default_resampler(events, clock.interval)
-        )
-        return (stats.Features(delayed(values, weights), standardize) for values in model.values)
+        resampler = resampling or default_resampler(events, clock.interval)
+        return DelayedLayers(model, delay_weights(events, clock, listed, resampler), resampler, standardize)
 
     return PreparedSeries(list(map(band, models)), listed, dealt)

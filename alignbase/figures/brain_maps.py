@@ -19,6 +19,8 @@ from alignbase.figures.sheet import PAD, Sheet
 from alignbase.figures.style import COLOURS
 from alignbase.labelled.cortex import OWN_MESH, Cortex
 from alignbase.labelled.sides import SIDES
+from alignbase.measures import declared_measures
+from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.maps import BrainMap, MapChoice, brain_map
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.stored_arrays import LABELS
@@ -41,10 +43,12 @@ TitledMaps = Sequence[tuple[str, BrainMap]]
     "Each model's best layer in a searchlight.",
     order=38,
     report=["computed"],
+    measures=["" if own is PRIMARY else name for name, own in declared_measures().items() if own.similarity],
 )
 def searchlight(sheet: Sheet, data: ChartData) -> None:
     if not (best := [row for row in data.rows if row["is_best"]]):
         raise NothingToDrawError("No sphere has a score.")
+    symbol = "ρ = " if data.measure == PRIMARY.name else ""
     for rows in grouped(best, "condition", "target").values():
         people = list(grouped(rows, "participant"))
         maps = []
@@ -52,13 +56,13 @@ def searchlight(sheet: Sheet, data: ChartData) -> None:
             # The report is mailed, so it does not name participants.
             who = f", participant {people.index((row['participant'],)) + 1}" if row["participant"] else ""
             given = f", given {label(row['controls'])}" if row["controls"] else ""
-            title = f"{_name(row, rows)} [{row['layer']}]{given}{who}: ρ = {signed(row['rho'], 3)} "
+            title = f"{_name(row, rows)} [{row['layer']}]{given}{who}: {symbol}{signed(row['score'], 3)} "
             title += label(peak_place(row))
             title += "" if row["p"] is None else f", {p_statement(row['p'], data.floors)}"
             maps.append(
-                (title, _read(data, row, "spearman", MapChoice(None, row["participant"], row["controls"])))
+                (title, _read(data, row, data.measure, MapChoice(None, row["participant"], row["controls"])))
             )
-        draw_scores(sheet, _target(rows[0]), maps, "Spearman's ρ")
+        draw_scores(sheet, _target(rows[0]), maps, data.measure_name)
         sheet.note(*views_of(maps), "The best layer is in brackets.", _outline(maps, _BY_SEARCHLIGHT))
     unscored = (row for row in data.rows if row["reason"])
     sheet.note(*dict.fromkeys(f"No score for {label(row['model'])}: {row['reason']}." for row in unscored))
@@ -205,7 +209,8 @@ def _name(row: Record, among: Sequence[Record]) -> str:
 
 
 def _target(row: Record) -> str:
-    return ", ".join(filter(None, [f"Target {label(row['target'])}", setting(row["condition"])]))
+    trained = f"trained on {label(row['trained_on'])}" if row.get("trained_on") else ""
+    return ", ".join(filter(None, [f"Target {label(row['target'])}", setting(row["condition"]), trained]))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import cached_property
 from alignbase.errors import QueryError
 from alignbase.figures.lettering import label
 from alignbase.figures.looks import Look, model_looks
-from alignbase.measures import measure_label
+from alignbase.measures import declared_measures, measure_label
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.catalog import Filters, build_query, find_view
 from alignbase.queries.records import Record, grouped, records
@@ -111,8 +111,20 @@ class ChartData:
         return p_floors(*records(self.connection.sql(run)))
 
     def target_title(self, row: Record) -> str:
-        is_noise = (row["condition"], row["target"]) in self._unreliable
-        return label(row["target"]) + "\n(no reliable signal)" * is_noise
+        target = row["condition"], row["target"]
+        if trained_on := self._trained_on.get(target):
+            return f"{label(row['target'])}\n(trained on {label(trained_on)})"
+        return label(row["target"]) + ("\n(no reliable signal)" if target in self._unreliable else "")
+
+    def target_heading(self, row: Record) -> str:
+        title = self.target_title(row).replace("\n", " ")
+        return ", ".join(filter(None, [f"Target {title}", setting(row["condition"])]))
+
+    @cached_property
+    def _trained_on(self) -> dict[tuple[str, str], str]:
+        measure = declared_measures().get(self.measure)
+        found = self.read("study_targets", "trained_on IS NOT NULL") if measure and measure.fitted_by else []
+        return {(row["condition"], row["target"]): row["trained_on"] for row in found}
 
     @cached_property
     def _unreliable(self) -> set[tuple[str, str]]:

@@ -27,10 +27,6 @@ def _name(row: Record, among: list[Record]) -> str:
     return label(row["model"]) + f", {label(row['input'])}" * (len(grouped(among, "input")) > 1)
 
 
-def _target_heading(sheet: Sheet, row: Record) -> None:
-    sheet.subheading(", ".join(filter(None, [f"Target {label(row['target'])}", setting(row["condition"])])))
-
-
 @chart(
     "encoding-channels",
     "encoding_best_layer",
@@ -47,7 +43,7 @@ def channels(sheet: Sheet, data: ChartData) -> None:
     found = scores.filter("r IS NOT NULL").select(*_PAIRING, "r", "q", "ceiling").pl()
     by_pairing = found.partition_by(_PAIRING, as_dict=True, include_key=False)
     for rows in grouped(data.rows, "condition", "target").values():
-        _target_heading(sheet, rows[0])
+        sheet.subheading(data.target_heading(rows[0]))
         parts = [by_pairing[tuple(row[name] for name in _PAIRING)].to_numpy().T for row in rows]
         low, high = min(0, *(r.min() for r, _, _ in parts)), max(0.1, *(r.max() for r, _, _ in parts))
         titles = [f"{_name(row, rows)} [{row['layer']}]\nmean r = {signed(row['r'], 3)}" for row in rows]
@@ -96,7 +92,7 @@ def beside_rsa(sheet: Sheet, data: ChartData) -> None:
         "RSA on predictions": ("predicted_rho", "predicted_rank", "Spearman's ρ"),
     }
     for rows in grouped(data.rows, "condition", "target").values():
-        _target_heading(sheet, rows[0])
+        sheet.subheading(data.target_heading(rows[0]))
         panels = sheet.panels(list(columns), 0.18 * (len(rows) + 0.4))
         for axes, (score, rank, unit) in zip(panels, columns.values(), strict=True):
             names = {}

@@ -17,14 +17,17 @@ from alignbase.figures.charts import Painter, chart
 from alignbase.figures.layer_axis import LayerAxis
 from alignbase.figures.lettering import label
 from alignbase.figures.looks import Look, kept_apart
-from alignbase.figures.scores import INTERVAL
+from alignbase.figures.scores import CHANCE, INTERVAL
 from alignbase.figures.sheet import Percentages, Sheet, starts_row
+from alignbase.measures.decoding import DECODING
 from alignbase.queries.records import Record, grouped
 from alignbase.schema.sqltext import literal
 
 # More bands than this hide each other.
 MAX_BANDS = 3
-CEILING, _BEST, _CHANCE = "Noise ceiling", "Best layer", "Chance"
+CEILING = "Noise ceiling"
+_BEST = "Best layer"
+_OPTIONS = "x", "overlay", "baseline", "colour"
 _REPEATS = "Ceiling, from repeated triplets"
 # Paul Tol's muted colours, so that a target is not taken for a model.
 _TARGET_COLOURS = "#332288", "#CC6677", "#44AA99", "#B5A442", "#AA4499", "#117733", "#6699CC", "#661100"
@@ -46,14 +49,22 @@ _Panel = tuple[str, list[_Curve]]
 def _layer_chart(
     name: str, view: str, description: str, order: int, *report: str
 ) -> Callable[[Painter], Painter]:
-    options = ["x", "overlay", "baseline", "colour"]
-    return chart(name, view, description, order=order, report=report, options=options)
+    return chart(name, view, description, order=order, report=report, options=_OPTIONS)
 
 
 @_layer_chart("layers", "rsa_scores", "Each model's score, layer by layer.", 20, "computed", "published")
 @_layer_chart("triplets", "triplet_scores", "Each layer's accuracy on triplets.", 24, "computed")
 @_layer_chart(
     "encoding-layers", "encoding_scores", "How well each layer predicts the channels.", 32, "computed"
+)
+@chart(
+    "decoding-layers",
+    "decoding_scores",
+    "How well each layer is decoded from the channels.",
+    order=37,
+    report=["computed"],
+    measures=[DECODING.name],
+    options=_OPTIONS,
 )
 def layer_curves(sheet: Sheet, data: ChartData) -> None:
     """Draw a panel for each target and input, or with `--overlay` for each model and input."""
@@ -69,7 +80,7 @@ def layer_curves(sheet: Sheet, data: ChartData) -> None:
             for axes, (_, curves) in zip(drawn, panels, strict=True):
                 _draw(axes, curves, axis, data)
             sheet.key(key)
-    sheet.legend(_BEST, INTERVAL, CEILING, _CHANCE, _REPEATS)
+    sheet.legend(_BEST, INTERVAL, CEILING, CHANCE, _REPEATS)
     gaps = [row for row in ordered if row["score"] is None]
     sheet.note(
         "A gap is a layer without a score." * bool(gaps),
@@ -264,13 +275,14 @@ def _bounds(axes: Axes, curves: Sequence[_Curve]) -> None:
     targets = {curve.rows[0]["target"]: curve for curve in curves}
     for curve in targets.values():
         row, colour = curve.rows[0], curve.look.colour if len(targets) > 1 else style.MUTED
-        if "chance" in row:
-            level(axes, row["chance"], color=colour, linewidth=0.7, label=_CHANCE, zorder=1)
+        chances = {own.rows[0].get("chance") for own in curves if own.rows[0]["target"] == row["target"]}
+        for chance in filter(None, chances):
+            level(axes, chance, color=colour, linewidth=0.7, label=CHANCE, zorder=1)
             axes.yaxis.set_major_formatter(Percentages())
         if row.get("n_repeated"):
             band: dict[str, Any] = {"color": colour, "alpha": 0.22, "linewidth": 1, "zorder": 1}
             axes.axhspan(row["ceiling_lower"], row["ceiling_upper"], label=_REPEATS, **band)
         if row.get("ceiling") is not None:
             level(axes, row["ceiling"], color=colour, linewidth=2.5, alpha=0.4, label=CEILING, zorder=1)
-    if "chance" not in row:
+    if row.get("chance") is None:
         axes.axhline(0, color=style.MUTED, linewidth=0.6, zorder=1)

@@ -29,7 +29,9 @@ FAMILIES = {
     "baseline": (style.MUTED, "Baseline"),
     None: (style.GREY, "Family not stated"),
 }
-INTERVAL, _MEAN = "95% interval", "Mean of participants"
+INTERVAL = "95% interval"
+CHANCE = "Chance"
+MEAN = "Mean of participants"
 
 
 def _concepts_figure(number: int, remark: str) -> Callable[[Painter], Painter]:
@@ -64,7 +66,16 @@ def _bars(sheet: Sheet, data: ChartData, by_family: bool) -> None:
             colour, family = _colour(data, row, by_family)
             axes.barh(place, row["score"], 0.72, label=family, **style.fill(colour, data.published))
             interval(axes, place, row["ci_low"], row["ci_high"])
-    sheet.legend(*_family_names(data), INTERVAL)
+            if chance := row.get("chance"):
+                axes.plot(
+                    [chance] * 2,
+                    [place - 0.5, place + 0.5],
+                    color=style.INK,
+                    lw=0.9,
+                    ls=(0, (2, 1)),
+                    label=CHANCE,
+                )
+    sheet.legend(*_family_names(data), INTERVAL, CHANCE)
     sheet.note("The best layer is in brackets.", data.omissions())
     if data.of_all_models:
         _groups(sheet, data, by_family)
@@ -120,9 +131,9 @@ def participants(sheet: Sheet, data: ChartData) -> None:
                 scores, spread(place, scores), alpha=0.7, label=family, **style.mark(colour, "o", size=3)
             )
             interval(axes, place, row["ci_low"], row["ci_high"])
-            axes.plot(row["participant_mean"], place, label=_MEAN, **style.mark(style.INK, "D", size=4))
+            axes.plot(row["participant_mean"], place, label=MEAN, **style.mark(style.INK, "D", size=4))
     sheet.legend(*_family_names(data))
-    sheet.legend(_MEAN, INTERVAL, "Noise ceiling")
+    sheet.legend(MEAN, INTERVAL, "Noise ceiling")
     sheet.note("Each dot is a participant. The group's best layer is in brackets.", data.omissions())
 
 

@@ -10,8 +10,10 @@ from alignbase.figures.charts import chart
 from alignbase.figures.layers import CEILING, MAX_BANDS
 from alignbase.figures.lettering import label
 from alignbase.figures.looks import Look, kept_apart
-from alignbase.figures.scores import INTERVAL
+from alignbase.figures.scores import CHANCE, INTERVAL
 from alignbase.figures.sheet import Sheet
+from alignbase.measures import declared_measures
+from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import Record, grouped
 
 _PEAK, _FOUND = "Peak, with the 95% interval of its time", "p < 0.05, corrected over times and layers"
@@ -24,14 +26,20 @@ _CURVE = ("model", "input", "condition", "target", "controls")
     "Each model's best layer over time.",
     order=39,
     report=["computed"],
-    measures=["", "encoding"],
+    measures=[
+        "" if own is PRIMARY else name
+        for name, own in declared_measures().items()
+        if own.similarity or own.fitted_by
+    ],
     options=["colour"],
 )
 def time_courses(sheet: Sheet, data: ChartData) -> None:
     peaks = grouped(data.read("time_peaks", "is_best", measure=data.measure), *_CURVE)
     best = [row for row in data.rows if row["is_best"]]
-    for (condition, target, controls), rows in grouped(best, "condition", "target", "controls").items():
-        title = label(target) + (f", given {label(controls)}" if controls else "")
+    for (condition, _, controls), rows in grouped(best, "condition", "target", "controls").items():
+        title = data.target_title(rows[0]).replace("\n", " ") + (
+            f", given {label(controls)}" if controls else ""
+        )
         curves, several = grouped(rows, *_CURVE), len(grouped(rows, "input")) > 1
         looks = {key: data.looks[key[0]] for key in curves}
         for some in kept_apart(looks, len(style.COLOURS) if data.filters.get("model") else style.MAX_CURVES):
@@ -42,12 +50,12 @@ def time_courses(sheet: Sheet, data: ChartData) -> None:
                 first = curves[key][0]
                 name = label(first["model"]) + f", {label(first['input'])}" * several + f" [{first['layer']}]"
                 keys[name] = Line2D([], [], color=looks[key].colour, marker=looks[key].marker)
-            _frame(axes, curves[some[0]], len(some), data.measure_name)
+            _frame(axes, [curves[key] for key in some], len(some), data.measure_name)
             sheet.key(keys)
             if any(row["ceiling_lower"] is not None for row in rows):
                 (below,) = sheet.panels(["Mean of the participants' scores"], 1.4, width=4.8)
-                _participant_means(below, [(curves[key], looks[key]) for key in some])
-    sheet.legend(_PEAK, _FOUND, INTERVAL, CEILING)
+                _participant_means(below, [(curves[key], looks[key]) for key in some], data.measure_name)
+    sheet.legend(_PEAK, _FOUND, INTERVAL, CEILING, CHANCE)
     sheet.note(
         "The layer with the highest peak is in brackets.",
         "The first significant time is no estimate of the onset."
@@ -56,14 +64,14 @@ def time_courses(sheet: Sheet, data: ChartData) -> None:
     )
 
 
-def _participant_means(axes: Axes, curves: list[tuple[list[Record], Look]]) -> None:
+def _participant_means(axes: Axes, curves: list[tuple[list[Record], Look]], unit: str) -> None:
     """Draw the score that the noise ceiling bounds."""
     for rows, (colour, _) in curves:
         columns = "time", "participant_mean", "ceiling_lower", "ceiling_upper"
         times, means, lower, upper = np.array([[row[name] for name in columns] for row in rows], float).T
         axes.plot(times, means, color=colour, linewidth=1.1)
     axes.fill_between(times, lower, upper, zorder=0, label=CEILING, **style.BAND)
-    _frame(axes, rows, 0, "Spearman's ρ")
+    _frame(axes, [rows], 0, unit)
 
 
 def _curve(axes: Axes, rows: list[Record], peak: Record, number: int, look: Look, banded: bool) -> None:
@@ -86,11 +94,15 @@ def _curve(axes: Axes, rows: list[Record], peak: Record, number: int, look: Look
     axes.plot(times, scores, color=colour, linewidth=1.1)
 
 
-def _frame(axes: Axes, rows: list[Record], n_curves: int, unit: str) -> None:
+def _frame(axes: Axes, curves: list[list[Record]], n_curves: int, unit: str) -> None:
+    rows = curves[0]
     times, ceiling = np.array([(row["time"], row.get("ceiling")) for row in rows], dtype=float).T
     if not np.isnan(ceiling).all():
         axes.plot(times, ceiling, "--", color=style.MUTED, linewidth=0.9, label=CEILING)
-    axes.axhline(0, color=style.MUTED, linewidth=0.6, zorder=1)
+    for chance in {own[0].get("chance") for own in curves}:
+        axes.axhline(
+            chance or 0, color=style.MUTED, linewidth=0.6, zorder=1, label=CHANCE if chance else None
+        )
     if times[0] < 0 < times[-1]:
         axes.axvline(0, color=style.MUTED, linewidth=0.6, zorder=1)
     low, high = axes.get_ylim()

@@ -100,19 +100,39 @@ class Folds:
     gap: int = 0
     hide_groups: bool = False
 
+    @classmethod
+    def of_runs(cls, count: int) -> "Folds":
+        """Stand for each participant's runs, which are held out in turn. They are then the only rows."""
+        return cls(np.arange(count), np.arange(count), tuple(f"run {run + 1}" for run in range(count)))
+
     def __len__(self) -> int:
         return int(self.fold.max()) + 1
 
     def split(self, fold: int) -> Split:
-        is_tested = self.fold == fold
+        return self.holding_out(self.fold == fold)
+
+    def holding_out(self, is_tested: np.ndarray) -> Split:
+        """Test the marked items, and train on those that are neither related nor near to them."""
         is_kept_out = np.isin(self.group, self.group[is_tested])
         places = None
         if self.gap:
             order = np.array(self.confounds.order)
             places = order[is_tested]
             is_kept_out |= np.isin(order, places[:, None] + np.arange(-self.gap, self.gap + 1))
-        run_sets = np.array(self.confounds.run_sets) if self.confounds.run_sets else None
-        return Split(np.flatnonzero(~is_kept_out), np.flatnonzero(is_tested), run_sets, places)
+        return Split(np.flatnonzero(~is_kept_out), np.flatnonzero(is_tested), self.run_sets, places)
+
+    def training_groups(self, split: Split) -> np.ndarray:
+        return self.group[split.train]
+
+    @property
+    def run_sets(self) -> np.ndarray | None:
+        """The number of each item's intercept, if there are several."""
+        return np.array(self.confounds.run_sets) if self.confounds.run_sets else None
+
+    @property
+    def are_crossed(self) -> bool:
+        """Whether what one fold tests, another trains on."""
+        return len(self) > 1
 
     @property
     def splits(self) -> list[Split]:

@@ -16,6 +16,8 @@ MIN_ITEMS, MAX_ITEMS = 4, 20_000
 LARGE_FROM = 500
 # Where each order of the items is costly, as in a map, only a verdict near 0.05 is wanted.
 FEWER_PERMUTATIONS = 1000
+# A fold of fitted RSA holds out at least this many independent items, and there are at least three folds.
+UNITS_IN_A_PAIR_FOLD = 4
 # An atlas with more regions than this is told of as a whole.
 MANY_REGIONS = 12
 PICTURE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")

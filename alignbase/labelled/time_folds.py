@@ -39,9 +39,6 @@ class TimeFolds(Folds):
 
     clock: Clock
 
-    def split(self, fold: int) -> Split:
-        return self._holding_out(self.fold == fold)
-
     @property
     def gap_seconds(self) -> float:
         return self.gap * self.clock.interval
@@ -68,7 +65,7 @@ class TimeFolds(Folds):
         part = part_of_fold[self.fold]
         fits = []
         for pair in combinations(range(part.max() + 1), 2):
-            split = self._holding_out(np.isin(part, pair))
+            split = self.holding_out(np.isin(part, pair))
             validations = []
             for own, other in (pair, pair[::-1]):
                 is_usable = (part == other) & ~self._near(part == own)
@@ -83,16 +80,16 @@ class TimeFolds(Folds):
         fits = []
         for rows in np.array_split(np.flatnonzero(~is_kept_out), INNER_FOLDS - 1):
             is_tested = np.isin(np.arange(len(self.fold)), rows)
-            split = Split(np.flatnonzero(~(is_kept_out | self._near(is_tested))), rows, self._run_sets)
+            split = Split(np.flatnonzero(~(is_kept_out | self._near(is_tested))), rows, self.run_sets)
             fits.append(InnerFit(split, [(np.arange(len(rows)), np.array([fold]))]))
         return fits
 
     @property
-    def _run_sets(self) -> np.ndarray | None:
+    def run_sets(self) -> np.ndarray | None:
         return self.clock.run if len(self.clock.runs) > 1 else None
 
-    def _holding_out(self, is_tested: np.ndarray) -> Split:
-        return Split(np.flatnonzero(~self._near(is_tested)), np.flatnonzero(is_tested), self._run_sets)
+    def holding_out(self, is_tested: np.ndarray) -> Split:
+        return Split(np.flatnonzero(~self._near(is_tested)), np.flatnonzero(is_tested), self.run_sets)
 
     def _near(self, is_marked: np.ndarray) -> np.ndarray:
         """Mark the samples within the gap of a marked one, in the same story."""

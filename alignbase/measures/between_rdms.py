@@ -7,7 +7,14 @@ from alignbase.compute.stats.rsa import similarity
 from alignbase.measures.measure import Controlled, Measure, declare
 
 
-def _declare(name: str, label: str, description: str, between: similarity.Similarity, **more: Any) -> Measure:
+def _declare(
+    name: str,
+    label: str,
+    description: str,
+    between: similarity.Similarity,
+    in_maps: bool = False,
+    **more: Any,
+) -> Measure:
     return declare(
         Measure(
             name,
@@ -18,6 +25,7 @@ def _declare(name: str, label: str, description: str, between: similarity.Simila
             scorer=lambda *arguments: stats.score_rdms(between, *arguments),
             ceiling=lambda *arguments: stats.noise_ceiling(between, *arguments),
             layer_pairs=lambda *arguments: stats.rdm_layer_pairs(between, *arguments),
+            similarity=between if in_maps else None,
             has_large_sample_methods=between.has_large_sample_methods,
             order=10,
             **more,
@@ -31,6 +39,7 @@ PRIMARY = _declare(
     "Spearman's ρ",
     "Spearman's ρ",
     similarity.SPEARMAN,
+    in_maps=True,
     is_default=True,
     controlled=Controlled(
         lambda *arguments: stats.controlled_scores(*arguments),
@@ -40,7 +49,21 @@ PRIMARY = _declare(
     ),
     has_own_table=True,
 )
-_declare("pearson", "Pearson's r", "Pearson's r", similarity.PEARSON)
+_declare("pearson", "Pearson's r", "Pearson's r", similarity.PEARSON, in_maps=True)
 _declare("tau-a", "Kendall's τa", "Kendall's τa", similarity.TAU_A, slowness=60)
 _declare("rho-a", "Spearman's ρa", "Spearman's ρa [@schutt2023]", similarity.RHO_A)
 _declare("cosine", "Cosine similarity", "the cosine between RDMs", similarity.COSINE)
+_declare(
+    "whitened-cosine",
+    "Whitened cosine",
+    "the whitened cosine between RDMs [@diedrichsen2021]",
+    similarity.WHITENED_COSINE,
+    in_maps=True,
+)
+_declare(
+    "whitened-pearson",
+    "Whitened Pearson's r",
+    "the whitened Pearson correlation [@diedrichsen2021]",
+    similarity.WHITENED_PEARSON,
+    in_maps=True,
+)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from alignbase.errors import InputError
 from alignbase.labelled.forms import Form
 
 if TYPE_CHECKING:
@@ -12,8 +13,12 @@ if TYPE_CHECKING:
 
     from alignbase.compute.stats.inference.design import Design
     from alignbase.compute.stats.inference.layer_scores import LayerScores
+    from alignbase.compute.stats.rsa.similarity import Similarity
 
 RSA = "representational similarity analysis [@kriegeskorte2008rsa]"
+FITTED_RSA = "fitted RSA"
+# The name of the one layer of a measure that `joins_layers`.
+ALL_LAYERS = "all layers"
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,16 @@ class Measure:
         The keys of `[inference]` that it takes.
     min_items : callable, optional
         Takes the `options`, and gives the fewest items that it can score.
+    min_units : int
+        The fewest independent items, groups or stretches that it can score.
+    takes_distance : bool
+        Whether its scorer also takes the models' own `distance`.
+    joins_layers : bool
+        Whether it gives one score for all of a model's layers together.
     is_default : bool
         Whether it runs on every target that has its form, without being listed under `measures`.
+    is_secondary : bool
+        Whether it is a further score of a fit, which `[robustness]` varies only for a contrast.
     fitted_by : str
         The section of a study file that asks for what it scores to be fitted.
     fits : tuple of str
@@ -78,7 +91,11 @@ class Measure:
         Takes two models and the `options`, and gives the scores of all their layers against each other.
     controlled : Controlled, optional
         How a target's `controls` are held constant under it.
+    similarity : Similarity, optional
+        What searchlights and time courses score by, if they take it.
     has_large_sample_methods : bool
+    operations : callable, optional
+        For a measure that fits weights: takes the items and a layer's width, and counts that layer's work.
     slowness : float
         Its resampling's time, over that of Spearman's.
     suits : callable
@@ -104,13 +121,19 @@ class Measure:
     chance: float | None = 0
     options: tuple[str, ...] = ()
     min_items: Callable[..., int] | None = None
+    min_units: int = 0
+    takes_distance: bool = False
+    joins_layers: bool = False
     is_default: bool = False
+    is_secondary: bool = False
     fitted_by: str = ""
     fits: tuple[str, ...] = ()
     ceiling: "Callable[..., pl.DataFrame] | None" = None
     layer_pairs: "Callable[..., np.ndarray] | None" = None
     controlled: Controlled | None = None
+    similarity: "Similarity | None" = None
     has_large_sample_methods: bool = False
+    operations: Callable[[int, int], float] | None = None
     slowness: float = 1
     suits: "Callable[[Design], bool]" = lambda _: True
     method: str = RSA
@@ -120,13 +143,30 @@ class Measure:
 
     @property
     def is_optional(self) -> bool:
-        """Whether it compares RDMs or vectors as they are, so that a study can ask for it by name."""
+        """Whether it needs no section of its own, so that a study can ask for it by name."""
         return self.target in ("rdms", "embeddings") and not self.fitted_by
 
     @property
     def takes_vectors(self) -> bool:
         """Whether it is of no use to a model that has only ready-made RDMs."""
         return self.model != "rdms"
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether it scores a fit on held-out items, so that more items would raise the score itself."""
+        return bool(self.fitted_by) or self.method == FITTED_RSA
+
+    def layer_names(self, names: Sequence[str]) -> Sequence[str]:
+        """Name its scores of a model that has these layers."""
+        return [ALL_LAYERS] if self.joins_layers else names
+
+    def check_units(self, n_units: int, target: str) -> None:
+        """Refuse a target that has too few independent items, groups or stretches."""
+        if n_units < self.min_units:
+            raise InputError(
+                f"{target} has {n_units} independent items or groups, and the folds of {self.name} need "
+                f"{self.min_units}. Choose another measure."
+            )
 
     def design_for(self, design: "Design") -> "Design":
         """Return a target's design as it applies to this measure."""

@@ -13,6 +13,11 @@ from alignbase.schema.sqltext import identifier, literal
 from alignbase.schema.warehouse import Connection
 
 _FOLDER = Path(__file__).parent / "artifact_views"
+_MAP_COLUMNS = (
+    dict.fromkeys(("layer", "voxel", "vertex"), "BIGINT")
+    | {"hemisphere": "TEXT", "structure": "TEXT"}
+    | dict.fromkeys(("x", "y", "z", "rho", "p", "p_participants"), "DOUBLE")
+)
 # For each view, the columns and types of the Parquet files that it reads.
 ARTIFACT_VIEWS = {
     "embeddings": {"layer": "BIGINT", "layer_name": "TEXT", "item": "TEXT", "vector": "FLOAT[]"},
@@ -20,15 +25,19 @@ ARTIFACT_VIEWS = {
     "stimuli": {"item": "TEXT", "text": "TEXT", "start": "INT", "end": "INT", "image_sha256": "TEXT"},
     "channel_scores": {"position": "BIGINT", "layer": "BIGINT", "channel": "TEXT"}
     | dict.fromkeys(("x", "y", "z", "time", "r", "r2", "p", "q", "penalty", "ceiling"), "DOUBLE"),
-    "searchlight_maps": {"layer": "BIGINT", "voxel": "BIGINT", "vertex": "BIGINT"}
-    | {"hemisphere": "TEXT", "structure": "TEXT"}
-    | dict.fromkeys(("x", "y", "z", "rho", "p", "p_participants"), "DOUBLE"),
+    "searchlight_maps": _MAP_COLUMNS,
+    "measure_searchlight_maps": _MAP_COLUMNS,
     "timelines": {"item": "TEXT", "run": "TEXT", "onset": "DOUBLE", "offset": "DOUBLE", "text": "TEXT"},
     "predicted_series": dict.fromkeys(("layer", "sample", "fold", "position"), "BIGINT")
     | {"run": "TEXT", "channel": "TEXT"}
     | dict.fromkeys(("time", "mean_measured", "mean_predicted", "measured", "predicted"), "DOUBLE"),
 }
-_OUTPUTS = {"channel_scores": "channels", "searchlight_maps": "map", "predicted_series": "traces"}
+_OUTPUTS = {
+    "channel_scores": "channels",
+    "searchlight_maps": "map",
+    "measure_searchlight_maps": "map",
+    "predicted_series": "traces",
+}
 _KINDS = {"rdm_cells": "rdms", "timelines": "timeline"}
 # Table functions that write files, or that run SQL which is hidden in text.
 _REFUSED_CALL = re.compile(rb'(?i)"?(enable_logging|enable_profiling|query|json_execute_serialized_sql)\b')
@@ -101,10 +110,8 @@ def _create_artifact_view(connection: Connection, artifacts: Path, name: str) ->
     files = (
         stored_outputs(connection, _OUTPUTS[name]) if name in _OUTPUTS else stored_arrays(connection, kind)
     )
-    empty = (
-        dict.fromkeys([*LABELS, *("participant", "controls") * (name == "searchlight_maps")], "TEXT")
-        | columns
-    )
+    of_maps = ("participant", "controls", "measure") if columns is _MAP_COLUMNS else ()
+    empty = dict.fromkeys([*LABELS, *of_maps], "TEXT") | columns
     # A branch for each file lets a filter on the labels skip the other files.
     branches = [
         f"SELECT {', '.join(f'NULL::{of} AS {identifier(each)}' for each, of in empty.items())} WHERE false"

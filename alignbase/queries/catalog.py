@@ -36,6 +36,7 @@ _FOR_ANY_MEASURE = {
     "model_comparisons": "measure_comparisons",
     "leaders": "measure_leaders",
     "time_courses": "measure_time_courses",
+    "searchlight_peaks": "measure_searchlight_peaks",
 }
 
 Filters = Mapping[str, Sequence[str]]

@@ -11,6 +11,7 @@ import polars as pl
 from alignbase.errors import QueryError, listing
 from alignbase.labelled.cortex import Cortex
 from alignbase.labelled.spaces import Space, read_space
+from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.catalog import Filters, build_query
 from alignbase.queries.channels import channel_scores
 from alignbase.queries.records import Record, chosen_records, matching_records, only_record, records
@@ -18,8 +19,8 @@ from alignbase.queries.stored_arrays import LABELS, StoredArray, stored_outputs
 from alignbase.schema.warehouse import Connection, Warehouse
 
 _MAPS = f"""
-SELECT DISTINCT {", ".join(LABELS)}, 'spearman' AS measure, run_id, true AS is_searchlight
-FROM searchlight_peaks
+SELECT DISTINCT {", ".join(LABELS)}, measure, run_id, true AS is_searchlight
+FROM measure_searchlight_peaks
 UNION ALL SELECT {", ".join(LABELS)}, 'encoding', run_id, false FROM encoding_best_layer
 SEMI JOIN (FROM recordings WHERE grid IS NOT NULL) USING (run_id, condition, target)
 ORDER BY ALL"""
@@ -84,7 +85,7 @@ def brain_map(warehouse: Warehouse, connection: Connection, filters: Filters, ch
         )
     maps = chosen_records(connection, maps, filters, "maps")
     if len({tuple(row[name] for name in LABELS) for row in maps}) == 1:
-        maps = maps[-1:]  # the searchlight, where there are both
+        maps = [row for row in maps if row["measure"] == PRIMARY.name] or maps  # where there are several
     found = only_record(maps, [*LABELS, "measure"], "maps")
     people = _people(connection, found)
     if choice.participant:
@@ -168,7 +169,8 @@ def _searchlight(
     warehouse: Warehouse, connection: Connection, found: Record, people: Sequence[Record], choice: MapChoice
 ) -> pl.DataFrame:
     """Return the `channel`, `layer` and values of the chosen layer, or of all for the value "best_layer"."""
-    own = {name: [found[name]] for name in LABELS}
+    own = {name: [found[name]] for name in (*LABELS, "measure")}
+    score = "rho" if found["measure"] == PRIMARY.name else "score"
     peaks = records(build_query(connection, "searchlight_peaks", own).relation)
     if choice.controls:
         peaks = matching_records(peaks, {"controls": [choice.controls]}, "maps")
@@ -177,19 +179,19 @@ def _searchlight(
     layer = choice.layer or next((row["layer"] for row in peaks if row["is_best"]), 1)
     if layer > peaks[-1]["layer"]:
         raise QueryError(f"{found['model']} has layers 1 to {peaks[-1]['layer']}, not {layer}.")
-    labels = {name: peaks[0][name] or "" for name in (*LABELS, "participant", "controls")}
+    labels = {name: peaks[0][name] or "" for name in (*LABELS, "participant", "controls", "measure")}
 
     def read(name: str) -> pl.DataFrame:
         (stored,) = (output for output in stored_outputs(connection, name) if output.labels == labels)
         rows = pl.scan_parquet(stored.paths(warehouse.artifacts), glob=False, hive_partitioning=False)
         rows = rows if choice.value == "best_layer" else rows.filter(layer=layer)
-        return rows.rename({"voxel": "channel"}).collect()
+        return rows.rename({"voxel": "channel", "rho": score}).collect()
 
     if choice.participant and len(single := read("participant_maps")):
         single = single.filter(position=people[0]["position"])
-        return single.select("channel", "layer", "rho", significant=pl.lit(None, pl.Boolean))
+        return single.select("channel", "layer", score, significant=pl.lit(None, pl.Boolean))
     return read("map").select(
-        "channel", "layer", "rho", "p", "p_participants", significant=pl.col("p") < ALPHA
+        "channel", "layer", score, "p", "p_participants", significant=pl.col("p") < ALPHA
     )
 
 

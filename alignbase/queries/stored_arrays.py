@@ -74,7 +74,7 @@ def stored_arrays(connection: Connection, kind: str) -> list[StoredArray]:
 
 def stored_outputs(connection: Connection, name: str) -> list[StoredArray]:
     """List the current runs' files of one kind: "channels", "traces", "map" or "participant_maps"."""
-    labels = [*LABELS, *(() if name in _FITS else ("participant", "controls"))]
+    labels = [*LABELS, *(() if name in _FITS else ("participant", "controls", "measure"))]
     rows = connection.execute(
         f"SELECT DISTINCT {', '.join(labels)}, sha256, artifacts_kept FROM current_runs "
         f"JOIN {_FITS.get(name, 'map_peaks')} USING (run_id) "

@@ -47,6 +47,11 @@ def target_name(row: Record) -> str:
     return name if row["condition"] == "default" else f"{name} ({row['condition']} condition)"
 
 
+def fitted_target(row: Record) -> str:
+    """Name a row's target, with any other that its fit was trained on."""
+    return target_name(row) + (f", trained on {isolated(row['trained_on'])}" if row.get("trained_on") else "")
+
+
 def distance_name(distance: str) -> str:
     return f"{distance.capitalize() if distance in ('euclidean', 'mahalanobis') else distance} distance"
 

@@ -109,7 +109,7 @@ def digest(tables: Tables, columns: Mapping[str, Sequence[str]]) -> str:
                 info = metadata.tables[name].columns[column].info
                 if "added" not in info:
                     labels[info.get("released_name", column)] = column
-                elif tables[name][column].count():
+                elif tables[name][column].ne_missing(info["added"]).any():
                     labels[f"added {column}"] = column
             rows = tables[name].select(**dict(sorted(labels.items())))
             hasher.update(name.encode() + b"\0")

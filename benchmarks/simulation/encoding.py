@@ -20,7 +20,7 @@ def _items(study: Study) -> list[str]:
     return list(map(str, range(study.n_items)))
 
 
-def _responses(study: Study, signal: np.ndarray, noise: float = 1.5) -> Embeddings:
+def mixed_responses(study: Study, signal: np.ndarray, noise: float = 1.5) -> Embeddings:
     far, normal = study.remoteness(), study.rng.normal
 
     def participant() -> np.ndarray:
@@ -33,7 +33,9 @@ def _responses(study: Study, signal: np.ndarray, noise: float = 1.5) -> Embeddin
     return Embeddings(_items(study), list(map(str, people)), [participant() for _ in people], "participant")
 
 
-def _layers(study: Study, signal: np.ndarray | float, count: int, noise: float = 1) -> list[stats.Features]:
+def made_up_layers(
+    study: Study, signal: np.ndarray | float, count: int, noise: float = 1
+) -> list[stats.Features]:
     """Equally good layers, which share half of their noise, and have more features than there are sources."""
     shared, normal = study.features(), study.rng.normal
     sources = (signal + noise * (shared + study.features()) / np.sqrt(2) for _ in range(count))
@@ -43,11 +45,11 @@ def _layers(study: Study, signal: np.ndarray | float, count: int, noise: float =
     ]
 
 
-def _fitting(study: Study, **scheme: object) -> stats.Fitting:
+def random_folds(study: Study, **scheme: object) -> stats.Fitting:
     return stats.Fitting(make_folds(_items(study), **scheme, seed=study.resampling.seed), distance="cosine")
 
 
-def _design(study: Study, target: Embeddings, fitting: stats.Fitting) -> stats.Design:
+def held_out_design(study: Study, target: Embeddings, fitting: stats.Fitting) -> stats.Design:
     return stats.Design.of(target, study.resampling, fitting.folds).for_held_out()
 
 
@@ -62,7 +64,7 @@ class _Scored:
 
 def _scores(study: Study, layers: list, target: Embeddings, fitting: stats.Fitting) -> _Scored:
     held_out = fit_layers(layers, target.values, fitting)
-    design = _design(study, target, fitting)
+    design = held_out_design(study, target, fitting)
     return _Scored(held_out.r.layer_scores(design), held_out.rsa.layer_scores(design), held_out.channels[0])
 
 
@@ -95,7 +97,9 @@ def _comparison(name: str, a: _Scored, b: _Scored, valid: str = "p p_items") -> 
 def _unrelated(
     study: Study, fitting: stats.Fitting, features: np.ndarray | float, target: Embeddings
 ) -> Outcomes:
-    deep, flat = (_scores(study, _layers(study, features, count), target, fitting) for count in (LAYERS, 1))
+    deep, flat = (
+        _scores(study, made_up_layers(study, features, count), target, fitting) for count in (LAYERS, 1)
+    )
     yield from _score_tests("", deep)
     yield from _comparison("6 layers against 1", deep, flat)
     yield "any layer against the best", "default", _layer_rows(deep.r)["p_gap"].min()
@@ -103,41 +107,45 @@ def _unrelated(
 
 def encoding_no_effect(study: Study) -> Outcomes:
     """No layer is related to the responses."""
-    yield from _unrelated(study, _fitting(study), 0, _responses(study, study.features()))
+    yield from _unrelated(study, random_folds(study), 0, mixed_responses(study, study.features()))
 
 
 def encoding_fixed_split(study: Study) -> Outcomes:
     """The same, tested on a fixed third of the items."""
     split = ["train" if item % 3 else "test" for item in range(study.n_items)]
-    yield from _unrelated(study, _fitting(study, split=split), 0, _responses(study, study.features()))
+    yield from _unrelated(
+        study, random_folds(study, split=split), 0, mixed_responses(study, study.features())
+    )
 
 
 def encoding_related_items(study: Study) -> Outcomes:
     """Items of a group are alike in the model and in the responses, for unrelated reasons."""
     groups = np.arange(study.n_items) // GROUP_SIZE
-    features, target = 2 * study.features()[groups], _responses(study, 2 * study.features()[groups])
-    yield from _unrelated(study, _fitting(study, groups=groups.tolist()), features, target)
-    shuffled = _scores(study, _layers(study, features, 1), target, _fitting(study))
+    features, target = 2 * study.features()[groups], mixed_responses(study, 2 * study.features()[groups])
+    yield from _unrelated(study, random_folds(study, groups=groups.tolist()), features, target)
+    shuffled = _scores(study, made_up_layers(study, features, 1), target, random_folds(study))
     yield "a layer, without `groups`", "mean", shuffled.r.values[0]
     yield "a layer, without `groups`", "(ungrouped)", _layer_rows(shuffled.r)["p"][0]
 
 
 def encoding_equally_good(study: Study) -> Outcomes:
     """All layers of all models are equally good, on two targets of the same items and people."""
-    signal, fitting = study.features(), _fitting(study)
-    target, layers = _responses(study, signal), _layers(study, signal, LAYERS)
+    signal, fitting = study.features(), random_folds(study)
+    target, layers = mixed_responses(study, signal), made_up_layers(study, signal, LAYERS)
     deep = _scores(study, layers, target, fitting)
-    flat, other = (_scores(study, _layers(study, signal, 1), target, fitting) for _ in range(2))
+    flat, other = (_scores(study, made_up_layers(study, signal, 1), target, fitting) for _ in range(2))
     yield from _comparison("1 layer against 1", flat, other)
     yield from _comparison("6 layers against 1", deep, flat)
     yield "any layer against the best", "default", _layer_rows(deep.r)["p_gap"].min()
-    elsewhere = _scores(study, layers, _responses(study, signal), fitting)
+    elsewhere = _scores(study, layers, mixed_responses(study, signal), fitting)
     yield from three_tests("target against target", contrast_row(deep.r, elsewhere.r), "p")
 
 
 def _good_model(study: Study) -> _Scored:
     signal = study.features()
-    return _scores(study, _layers(study, signal, 1, 0.3), _responses(study, signal, 0.5), _fitting(study))
+    return _scores(
+        study, made_up_layers(study, signal, 1, 0.3), mixed_responses(study, signal, 0.5), random_folds(study)
+    )
 
 
 @cache
@@ -157,31 +165,15 @@ def encoding_coverage(study: Study) -> Outcomes:
         yield f"error of {name}", "mean", abs(score - truth)
 
 
-def encoding_nothing_unique(study: Study) -> Outcomes:
-    """The control holds the whole signal. One model is a noisy copy of it, and another is unrelated."""
-    signal, fitting = study.features(), _fitting(study)
-    target, control = _responses(study, signal), [stats.Features(signal)]
-    design = _design(study, target, fitting)
-    rows = stats.beyond_controls(_layers(study, signal, 2), [control], target, fitting, design)
-    yield "a layer beyond the control", "default", rows["p"][0]
-    yield "the best layer beyond the control", "default", rows["p_best"].min()
-    rows = stats.unique_to_each([_layers(study, 0, 1), control], target, fitting, design)
-    yield "an unrelated band has unique variance", "default", rows["p"][0]
-    unrelated = [_layers(study, 0, 1), [stats.Features(study.features()[:, :2])]]
-    rows = stats.unique_to_each(unrelated, target, fitting, design)
-    yield "no band is related: the wide one", "default", rows["p"][0]
-    yield "no band is related: the narrow one", "default", rows["p"][1]
-
-
 def encoding_power(study: Study) -> Outcomes:
     """Every null is false."""
-    signal, fitting, every = study.features(), _fitting(study), "p p_items p_participants"
-    target, layers = _responses(study, signal, 1), _layers(study, signal, LAYERS, 0.3)
-    good, fair = (_scores(study, x, target, fitting) for x in (layers, _layers(study, signal, LAYERS)))
+    signal, fitting, every = study.features(), random_folds(study), "p p_items p_participants"
+    target, layers = mixed_responses(study, signal, 1), made_up_layers(study, signal, LAYERS, 0.3)
+    good, fair = (_scores(study, x, target, fitting) for x in (layers, made_up_layers(study, signal, LAYERS)))
     yield from _score_tests("fair model, ", fair)
     yield from _comparison("good against fair, 6 each", good, fair, every)
-    noisier = _scores(study, layers, _responses(study, signal, 3), fitting)
+    noisier = _scores(study, layers, mixed_responses(study, signal, 3), fitting)
     yield from three_tests("target against target", contrast_row(good.r, noisier.r), every)
     halves = [[stats.Features(half)] for half in np.hsplit(signal, 2)]
-    rows = stats.unique_to_each(halves, target, fitting, _design(study, target, fitting))
+    rows = stats.unique_to_each(halves, target, fitting, held_out_design(study, target, fitting))
     yield "a band with half of the signal", "default", rows["p"][0]

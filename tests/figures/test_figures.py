@@ -28,6 +28,14 @@ ELSEWHERE = ("contrasts", "controls", "variance", "robustness", "searchlight", "
 ELSEWHERE += tuple(f"encoding-{each}" for each in ("layers", "channels", "map", "vs-rsa", "controls"))
 ELSEWHERE += ("regions", "layer-map", "model-map")
 ELSEWHERE += ("tags", "groups", "trends")
+ELSEWHERE += (
+    "reweighting",
+    "layer-weights",
+    "decoding-layers",
+    "confusions",
+    "time-generalization",
+    "participant-courses",
+)
 ELSEWHERE += ("triplets",)  # in the tests of judgements
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as a glyph that the font lacks
 

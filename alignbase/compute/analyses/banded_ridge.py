@@ -11,7 +11,7 @@ from alignbase.compute.analyses.encoding import (
     ENCODING,
     banded_sets,
     fitting_cost,
-    is_z_scored_in_folds,
+    is_z_scored_for_encoding,
     predicted_targets,
 )
 from alignbase.compute.engine.analysis import Case, analysis
@@ -48,13 +48,13 @@ def _arguments(pairings: Pairings, target: Target, sources: Sequence[Source]) ->
         # A fit holds the runs constant by itself, and needs all pairs.
         plain = source.cut(dependence=Dependence())
         bands.append(
-            plain.cut(standardize=False).request("embeddings") if has_vectors else plain.request("rdms")
+            target.fitted_vectors(plain) if has_vectors or target.transfer else plain.request("rdms")
         )
-        z_scored.append(has_vectors and is_z_scored_in_folds(pairings.study, source))
+        z_scored.append(has_vectors and is_z_scored_for_encoding(pairings.study, source))
     return {
         "bands": bands,
         "standardize": Given(z_scored),
-        "target": target.source.cut(standardize=False).request("trials"),
+        "target": target.fitted_responses("trials"),
         "folds": target.folds,
         "design": GivenDesign(target.design.for_held_out().with_resampling(permutations=0)),
     }
@@ -91,7 +91,7 @@ def _controlled_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "encoding-controls",
-    version=2,
+    version=3,
     title="Encoding beyond the controls",
     tables=["controlled_fits"],
     cases=_controlled,
@@ -140,7 +140,7 @@ def _sets_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "banded-ridge",
-    version=2,
+    version=3,
     title="Banded ridge",
     tables=["banded_fits"],
     cases=_sets,

@@ -16,6 +16,7 @@ from alignbase.compute.analyses.participant_facts import PARTICIPANTS, StudyPeop
 from alignbase.compute.analyses.scoring import (
     FITS,
     SCORE_VERSION,
+    VARIANT_FITS,
     measure_need,
     measures_of,
     own_scores_cost,
@@ -207,7 +208,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
         )
         n_times = 1 + (robustness.n_variants if robustness and claim in CONTRASTS.of(study) else 0)
         remedy = "Remove it, or take a `subset` of the items"
-        if not (n_layers and measure.is_optional):
+        if not (n_layers and measure.is_optional) or measure.is_held_out:
             continue
         if claim.columns_in(study):
             yield own_scores_cost(f"the {claim}", target, study, measure, n_layers, remedy).repeated(n_times)
@@ -224,7 +225,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
     cases=partial(_unscored_members, are_own_scores=False),
     needs=_needs,
     cost=_cost,
-    after=FITS,
+    after=[*FITS, *VARIANT_FITS.values()],
     batch={"model": 1},
 )
 def score(
@@ -242,7 +243,7 @@ def score(
     section=PARTICIPANTS,
     check=_check_table_is_used,
     check_targets=_check_groups,
-    after=FITS,
+    after=[*FITS, *VARIANT_FITS.values()],
     batch={"model": 1},
 )
 def score_participants(

@@ -116,7 +116,7 @@ def find_sides(pairings: Pairings, claim: Claim, measure: Measure) -> Sides:
                 chosen = table.chosen(target.spec, target.people, side.participants)
             own = {position: numbers.setdefault(labels[position], len(numbers)) for position in chosen}
             by_side[-1].append(
-                SideMember(model, target, _layers(model, side), designs[place_of[id(target)]], own)
+                SideMember(model, target, _layers(model, side, measure), designs[place_of[id(target)]], own)
             )
 
     if not table and not (all(map(_rises_with_group, targets)) and _are_other_people(by_side)):
@@ -213,9 +213,11 @@ def _target(pairings: Pairings, side: Side, name: str) -> Target:
     return conditions[side.condition or next(iter(conditions))]
 
 
-def _layers(model: Source, side: Side) -> list[int]:
+def _layers(model: Source, side: Side, measure: Measure) -> list[int]:
     """Return the layers that count. With an odd number, the middle one is neither early nor late."""
-    count = len(model.stored.names)
+    if measure.joins_layers and side.layers:
+        raise InputError(f"{measure.name} takes all of a model's layers, so leave out `layers`")
+    count = len(measure.layer_names(model.stored.names))
     halves = {"early": range(1, count // 2 + 1), "late": range((count + 1) // 2 + 1, count + 1)}
     layers = sorted(
         {layer for named in side.layers for layer in (halves[named] if isinstance(named, str) else [named])}

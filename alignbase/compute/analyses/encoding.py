@@ -26,9 +26,10 @@ from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import WITH_NOISE
 from alignbase.labelled.distances import Distance
+from alignbase.labelled.fold_frames import folds_frame
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.forms import Form
-from alignbase.measures.encoding import HELD_OUT_R, PREDICTED_RSA
+from alignbase.measures.encoding import HELD_OUT_R, IDENTIFICATION, PREDICTED_RSA
 
 MAX_BANDS = 10
 MAX_PENALTIES = 100
@@ -69,9 +70,14 @@ def _check(study: StudySpec) -> None:
         refuse(settings, {"groups"}, "time series, whose units are stretches of time")
         refuse(study.inference, {"groups"}, "time series, whose units are stretches of time")
         refuse(study.inference, {"permutations", "large_sample"}, "time series, whose tests use `bootstrap`")
-    elif settings.columns and not study.items:
+    else:
+        check_fold_columns(study, ENCODING.name, settings)
+
+
+def check_fold_columns(study: StudySpec, section: str, settings: FoldSettings) -> None:
+    if settings.columns and not study.items:
         raise ValueError(
-            f"`[encoding]` names the column {settings.columns[0]!r}: add `[items]` with its `file`"
+            f"`[{section}]` names the column {settings.columns[0]!r}: add `[items]` with its `file`"
         )
 
 
@@ -99,14 +105,18 @@ def predicted_targets(pairings: Pairings, form: Form) -> list[Target]:
     return [target for target in pairings.targets_with(form) if target.folds and ENCODING.of(pairings.study)]
 
 
-def is_z_scored_in_folds(study: StudySpec, model: Source) -> bool:
-    """Whether each fold is to z-score a model's vectors on its own training items."""
-    settings = ENCODING.of(study)
-    if settings and settings.standardize is not None:
-        return settings.standardize
+def is_z_scored_in_folds(study: StudySpec, model: Source, asked: bool | None) -> bool:
+    """Whether each fold z-scores a model's vectors on its training items. `asked` is a section's own wish."""
+    if asked is not None:
+        return asked
     # Several columns come scaled by all of the items, which z-scoring undoes.
     spec = study.models[model.labels["model"]]
     return study.is_standardized(spec) or len(spec.columns) > 1
+
+
+def is_z_scored_for_encoding(study: StudySpec, model: Source) -> bool:
+    settings = ENCODING.of(study)
+    return is_z_scored_in_folds(study, model, settings.standardize if settings else None)
 
 
 def fit_arguments(pairings: Pairings, form: Form) -> Iterator[tuple[Source, Target, dict[str, Any]]]:
@@ -117,10 +127,10 @@ def fit_arguments(pairings: Pairings, form: Form) -> Iterator[tuple[Source, Targ
         for model in target.models:
             if model.offers("embeddings"):
                 arguments = {
-                    "model": model.cut(standardize=False).request("embeddings"),
-                    "target": target.source.cut(standardize=False).request(form),
+                    "model": target.fitted_vectors(model),
+                    "target": target.fitted_responses(form),
                     "folds": target.folds,
-                    "standardize": Given(is_z_scored_in_folds(pairings.study, model)),
+                    "standardize": Given(is_z_scored_for_encoding(pairings.study, model)),
                     "penalties": Given(list(settings.penalty)),
                 }
                 yield model, target, arguments
@@ -168,7 +178,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "encoding",
-    version=3,
+    version=4,
     title="Encoding",
     tables=["encoding_fits"],
     cases=_fits,
@@ -193,4 +203,9 @@ def encoding(
     fitting = stats.Fitting(folds, penalties, distance, standardize_patterns, stats.Device.named(device))
     layers = [stats.Features(values, standardize) for values in model.values]
     held_out, frames = stats.encode_layers(layers, target, fitting, advance)
-    return frames | {HELD_OUT_R.name: held_out.r.to_frame(), PREDICTED_RSA.name: held_out.rsa.to_frame()}
+    return frames | {
+        HELD_OUT_R.name: held_out.r.to_frame(),
+        PREDICTED_RSA.name: held_out.rsa.to_frame(),
+        IDENTIFICATION.name: held_out.identification.to_frame(),
+        "folds": folds_frame(folds, target.items),
+    }

@@ -42,7 +42,15 @@ def _pairings(pairings: Pairings) -> Iterator[Case]:
 
 def _needs(study: StudySpec) -> Iterator[Need]:
     for name in dict.fromkeys(study.inference.measures):
-        yield measure_need(f"The measure {name}", declared_measures()[name])
+        measure = declared_measures()[name]
+        if measure.similarity:
+            yield Need(
+                f"The measure {name}",
+                "RDMs or responses",
+                lambda target: bool({"rdms", "movies"} & {*target.forms}),
+            )
+        else:
+            yield measure_need(f"The measure {name}", measure)
     if study.inference.resample == "participants":
         yield Need(
             'resample = "participants"',

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from alignbase.compute.engine.arguments import Argument, StoredFrame
-from alignbase.compute.engine.cost import BYTES_A_SECOND, GB, Cost
+from alignbase.compute.engine.cost import BYTES_A_SECOND, DOUBLE_OPERATIONS_A_SECOND, GB, Cost
 from alignbase.compute.engine.store import Store
 from alignbase.compute.models.memory import usable_cores
 from alignbase.compute.sources.designs import GivenDesign, check_holds_constant
@@ -17,15 +17,18 @@ from alignbase.compute.sources.source import Source
 from alignbase.compute.sources.targets import Target
 from alignbase.compute.sources.workload import TargetLoad
 from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.rsa.similarity import Similarity
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.items import LARGE_FROM
 from alignbase.labelled.wide import SPILLED_BYTES
 from alignbase.measures import declared_measures
 from alignbase.measures.measure import Measure
 
-SCORE_VERSION = 8
+SCORE_VERSION = 9
 # The analyses that fit what some measure scores.
 FITS = tuple({fit for measure in declared_measures().values() for fit in measure.fits})
+# The same in the variants of `[robustness]`.
+VARIANT_FITS = {fit: f"variant-{fit}" for fit in FITS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +40,8 @@ class GivenMeasure(Argument):
     use: str
 
     @classmethod
-    def of(cls, measure: Measure, study: StudySpec, use: str) -> "GivenMeasure":
-        return cls(measure.name, study.inference.options(measure), use)
+    def of(cls, measure: Measure, study: StudySpec, use: str, **options: Any) -> "GivenMeasure":
+        return cls(measure.name, study.inference.options(measure) | options, use)
 
     def parameters(self, role: str) -> dict[str, Any]:
         return {
@@ -59,6 +62,17 @@ def measures_of(study: StudySpec) -> list[Measure]:
     ]
 
 
+def mapped_measures(study: StudySpec) -> list[Measure]:
+    """Return those of `measures_of` that searchlights and time courses take."""
+    return [measure for measure in measures_of(study) if measure.similarity]
+
+
+def similarity_of(name: str) -> Similarity:
+    similarity = declared_measures()[name].similarity
+    assert similarity is not None
+    return similarity
+
+
 def measure_need(key: str, measure: Measure, targets: tuple[str, ...] = ()) -> Need:
     """Say what a measure needs of some target, or else of all the `targets` that the key names."""
     named = (lambda target: target.spec.name in targets) if targets else None
@@ -75,8 +89,9 @@ def scoring_arguments(
     if not (measure.suits(target.design) and target.source.offers(measure.target)):
         return None
     if measure.fitted_by:
-        labels = {**model.labels, **target.labels}
-        fits = (fit for name in measure.fits for fit in pairings.results[name] if fit.labels == labels)
+        labels = {**model.labels, **target.labels, **pairings.of_variant}
+        names = [VARIANT_FITS[name] if pairings.of_variant else name for name in measure.fits]
+        fits = (fit for name in names for fit in pairings.results[name] if fit.labels == labels)
         if not (fit := next(fits, None)):
             return None
         data: dict[str, Any] = {"model": StoredFrame(fit.finished, measure.name), "target": []}
@@ -85,15 +100,21 @@ def scoring_arguments(
         data = {"model": model.request(measure.model), "target": target.source.request(measure.target)}
     else:
         return None
+    study = pairings.study
+    options = (
+        {"distance": study.distance_of(study.models[model.labels["model"]])} if measure.takes_distance else {}
+    )
     return data | {
-        "scorer": GivenMeasure.of(measure, pairings.study, "score"),
+        "scorer": GivenMeasure.of(measure, study, "score", **options),
         "design": GivenDesign(design or measure.design_for(target.design)),
     }
 
 
 def scoring_costs(target: TargetLoad, study: StudySpec, measure: Measure) -> Iterator[Cost]:
     """Estimate one measure on one target, with the intervals and comparisons that follow from its draws."""
-    if measure.target not in target.outline.forms or (measure.fitted_by and not study.fold_settings):
+    if measure.target not in target.outline.forms or (
+        measure.fitted_by and not getattr(study, measure.fitted_by)
+    ):
         return
     n_draws = study.inference.bootstrap
     squared_depths = sum(depth**2 for depth in target.depths)
@@ -108,6 +129,17 @@ def scoring_costs(target: TargetLoad, study: StudySpec, measure: Measure) -> Ite
     is_large = study.inference.large_sample and target.n_items >= LARGE_FROM and is_complete
     if measure.has_large_sample_methods and is_large:
         yield _large_sample_cost(target)
+    elif measure.operations:
+        widths = [width for model in target.models for width in model.widths]
+        yield Cost(
+            f"{measure.name} on {target.name}",
+            seconds=sum(
+                0.05 + measure.operations(target.n_items, width) / DOUBLE_OPERATIONS_A_SECOND
+                for width in widths
+            ),
+            memory=0.5 * GB + 16 * target.n_possible_pairs * (target.n_participants + target.deepest + 6),
+            remedy="Leave it out of `measures`, or `project` the layers.",
+        )
     elif measure.is_optional:
         remedy = "Take a `subset` of the items" if measure.is_default else "Leave it out of `measures`"
         cost = resampling_cost(

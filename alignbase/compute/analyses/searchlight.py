@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import polars as pl
 
 from alignbase.compute import stats
+from alignbase.compute.analyses.scoring import mapped_measures, similarity_of
 from alignbase.compute.engine.analysis import Case, analysis
 from alignbase.compute.engine.arguments import Argument, Given, GivenRecord
 from alignbase.compute.engine.cost import GB, Cost
@@ -93,8 +95,9 @@ def _mapped(pairings: Pairings, target: Target) -> Iterator[_Mapped]:
 def _cases(pairings: Pairings) -> Iterator[Case]:
     for target in pairings.targets:
         for mapped in _mapped(pairings, target) if target.spec.searchlight_mm else ():
-            for model in target.models:
-                for name, controls in (("", []), *control_sets(pairings, target, model)):
+            for model, measure in product(target.models, mapped_measures(pairings.study)):
+                controlled = control_sets(pairings, target, model) if measure.controlled else ()
+                for name, controls in (("", []), *controlled):
                     arguments = {
                         "model": model.request("rdms"),
                         "controls": [control.request("rdms") for control in controls],
@@ -103,9 +106,10 @@ def _cases(pairings: Pairings) -> Iterator[Case]:
                         "radius": Given(target.spec.searchlight_mm),
                         "method": GivenRecord(pairings.study.dissimilarity(target.spec)),
                         "design": GivenDesign(mapped.design),
+                        "measure": Given(measure.name),
                     }
-                    labels = {**model.labels, **target.labels, "participant": mapped.name, "controls": name}
-                    yield Case(labels, arguments, relabel=mapped.located)
+                    labels = {"participant": mapped.name, "controls": name, "measure": measure.name}
+                    yield Case({**model.labels, **target.labels, **labels}, arguments, relabel=mapped.located)
 
 
 def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
@@ -122,7 +126,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
         memory=0.1 * GB + 16 * pairs * target.n_layers + 8 * target.n_values + 40 * n_scores,
         disk=4 * n_scores + 20 * n_spheres * target.n_layers,
         remedy="Take fewer items, or a smaller `mask`.",
-    ).repeated(1 + len(target.outline.spec.controls))
+    ).repeated(len(mapped_measures(study)) + len(target.outline.spec.controls))
 
 
 @analysis(
@@ -142,7 +146,8 @@ def searchlight(
     radius: float,
     method: Dissimilarity,
     design: Design,
+    measure: str,
     advance: Advance,
 ) -> list[Outputs]:
     light = stats.Searchlight(spaces[0], radius, method, spaces if len(spaces) > 1 else ())
-    return stats.searchlight_maps(model, controls, target, light, design, advance)
+    return stats.searchlight_maps(model, controls, target, light, design, advance, similarity_of(measure))

@@ -1,18 +1,19 @@
 """Encoding models of continuous recordings: each layer alone, beyond the controls, and in `banded` sets."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from dataclasses import asdict
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from alignbase.compute import stats
-from alignbase.compute.analyses.encoding import ENCODING, banded_sets, is_z_scored_in_folds
+from alignbase.compute.analyses.encoding import ENCODING, banded_sets, is_z_scored_for_encoding
 from alignbase.compute.engine.analysis import Case, analysis
-from alignbase.compute.engine.arguments import Given
+from alignbase.compute.engine.arguments import Given, Hashed
 from alignbase.compute.engine.cost import BYTES_A_SECOND, DOUBLE_OPERATIONS_A_SECOND, GB, Cost
-from alignbase.compute.engine.job import Outputs
-from alignbase.compute.engine.series_arguments import LazyLayers
+from alignbase.compute.engine.job import Input, Outputs
+from alignbase.compute.engine.series_arguments import LazyLayers, StoredSeries
 from alignbase.compute.models.memory import usable_cores
 from alignbase.compute.sources.designs import GivenDesign
 from alignbase.compute.sources.pairings import Pairings, pairing_case
@@ -22,12 +23,14 @@ from alignbase.compute.sources.targets import Target
 from alignbase.compute.sources.workload import TargetLoad
 from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.numerics.parallel import Advance
+from alignbase.hashing import hash_value
 from alignbase.ingest.study.spec import StudySpec
-from alignbase.labelled.series import TimeSeries
+from alignbase.labelled.fold_frames import time_folds_frame
+from alignbase.labelled.series import Clock, TimeSeries
 from alignbase.labelled.time_folds import TimeFolds
 from alignbase.measures.encoding import HELD_OUT_R
 
-_VERSION = 1
+_VERSION = 2
 
 
 def _features(layers: Iterable[np.ndarray], standardize: bool) -> Iterator["stats.Features"]:
@@ -39,12 +42,14 @@ def _fits(pairings: Pairings) -> Iterator[Case]:
         settings = ENCODING.of(pairings.study)
         folds = target.design.folds
         assert settings is not None and isinstance(folds, TimeFolds)
+        own_clocks = cast(StoredSeries, target.source.stored).own_clocks
         arguments = {
             "model": model.request("delayed"),
             "target": target.source.request("time_series"),
             "folds": target.folds,
+            "own_clocks": Hashed(own_clocks, Input(hash_value(list(map(asdict, own_clocks))))),
             "delays": Given(target.spec.delays_at(folds.clock.interval)),
-            "standardize": Given(is_z_scored_in_folds(pairings.study, model)),
+            "standardize": Given(is_z_scored_for_encoding(pairings.study, model)),
             "penalties": Given(list(settings.penalty)),
         }
         yield pairing_case(model, target, arguments)
@@ -101,6 +106,7 @@ def encoding(
     model: LazyLayers,
     target: TimeSeries,
     folds: TimeFolds,
+    own_clocks: Sequence[Clock],
     delays: list[float],
     standardize: bool,
     penalties: list[float],
@@ -109,13 +115,13 @@ def encoding(
 ) -> Outputs:
     layers = _features(model, standardize)
     held_out, frames = stats.encode_series(layers, len(model), target, folds, delays, penalties, advance)
-    return frames | {HELD_OUT_R.name: held_out.to_frame()}
+    return frames | {HELD_OUT_R.name: held_out.to_frame(), "folds": time_folds_frame(folds, own_clocks)}
 
 
 def _banded_arguments(pairings: Pairings, target: Target, sources: Sequence[Source]) -> dict[str, Any]:
     return {
         "bands": [source.request("delayed") for source in sources],
-        "standardize": Given([is_z_scored_in_folds(pairings.study, source) for source in sources]),
+        "standardize": Given([is_z_scored_for_encoding(pairings.study, source) for source in sources]),
         "target": target.source.request("time_series"),
         "folds": target.folds,
         "design": GivenDesign(target.design.for_held_out().with_resampling(permutations=0)),

@@ -1,14 +1,17 @@
 """RSA, noise ceilings, encoding models and comparisons over time. Each job has all of the time points."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from functools import partial
+from itertools import combinations, product
 
 import polars as pl
 
 from alignbase.compute import stats
-from alignbase.compute.analyses.encoding import fit_arguments
+from alignbase.compute.analyses.encoding import ENCODING, fit_arguments
 from alignbase.compute.analyses.model_pairs import ComparedTables, Families, all_models
+from alignbase.compute.analyses.scoring import mapped_measures, similarity_of
 from alignbase.compute.engine.analysis import Case, analysis
+from alignbase.compute.engine.arguments import Given
 from alignbase.compute.engine.cost import GB, Cost
 from alignbase.compute.engine.job import Outputs
 from alignbase.compute.models.memory import usable_cores
@@ -20,23 +23,28 @@ from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.numerics.parallel import Advance
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.arrays import Embeddings, RDMMovies, RDMs
+from alignbase.labelled.fold_frames import folds_frame
 from alignbase.labelled.folds import Folds
-from alignbase.measures.between_rdms import PRIMARY
 from alignbase.measures.encoding import HELD_OUT_R
 
-_TABLES = ("time_scores", "peak_times")
+_TABLES = ("time_scores", "peak_times", "participant_courses")
+_COURSES = ("time-course", "time-encoding", "time-decoding")
 
 
 def _cases(pairings: Pairings) -> Iterator[Case]:
-    for model, target in pairings.pairs("rdms", "movies"):
-        for name, controls in (("", []), *control_sets(pairings, target, model)):
+    for (model, target), measure in product(
+        pairings.pairs("rdms", "movies"), mapped_measures(pairings.study)
+    ):
+        controlled = control_sets(pairings, target, model) if measure.controlled else ()
+        for name, controls in (("", []), *controlled):
             arguments = {
                 "model": model.request("rdms"),
                 "controls": [control.request("rdms") for control in controls],
                 "target": target.source.request("movies"),
                 "design": GivenDesign(target.design),
+                "measure": Given(measure.name),
             }
-            yield pairing_case(model, target, arguments, controls=name, measure=PRIMARY.name)
+            yield pairing_case(model, target, arguments, controls=name, measure=measure.name)
 
 
 def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
@@ -53,7 +61,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
         seconds=pairs * (2e-7 * n_rdms + permuting) / usable_cores(),
         memory=0.1 * GB + rdm_bytes,
         remedy=remedy,
-    ).repeated(1 + len(target.outline.spec.controls))
+    ).repeated(len(mapped_measures(study)) + len(target.outline.spec.controls))
     n_draws = target.n_times * study.inference.bootstrap
     ranking_the_mean = 4e-8 + 1.5e-9 * people if people > 1 else 0
     drawing = pairs * (7e-10 * target.n_layers + ranking_the_mean) / usable_cores()
@@ -63,12 +71,12 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
         memory=0.1 * GB + rdm_bytes + 50 * n_draws * target.n_layers,
         disk=40 * n_draws * len(target.models),
         remedy=remedy,
-    )
+    ).repeated(len(mapped_measures(study)))
 
 
 @analysis(
     "time-course",
-    version=3,
+    version=4,
     title="Time courses",
     tables=_TABLES,
     cases=_cases,
@@ -76,30 +84,36 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
     batch={"model": 100},  # for the draws at every time, which outweigh a model's RDMs
 )
 def time_course(
-    model: list[RDMs], controls: list[RDMs], target: RDMMovies, design: Design, advance: Advance
+    model: list[RDMs], controls: list[RDMs], target: RDMMovies, design: Design, measure: str, advance: Advance
 ) -> list[Outputs]:
-    return stats.score_over_time(model, controls, target, design, advance)
+    return stats.score_over_time(model, controls, target, design, advance, similarity_of(measure))
 
 
 def _groups(pairings: Pairings) -> Iterator[Case]:
-    for target in pairings.targets_with("movies"):
+    for target, measure in product(pairings.targets_with("movies"), mapped_measures(pairings.study)):
         if len(target.participants) > 1:
-            design = GivenDesign(target.design.with_resampling(permutations=0, bootstrap=0))
-            yield Case(target.labels, {"target": target.source.request("movies"), "design": design})
+            arguments = {
+                "target": target.source.request("movies"),
+                "design": GivenDesign(target.design.with_resampling(permutations=0, bootstrap=0)),
+                "measure": Given(measure.name),
+            }
+            yield Case({**target.labels, "measure": measure.name}, arguments)
 
 
 @analysis("time-ceiling", version=2, title="Noise ceilings", tables=["time_ceilings"], cases=_groups)
-def time_ceiling(target: RDMMovies, design: Design) -> Outputs:
-    return {"time_ceilings": stats.ceilings_over_time(target, design)}
+def time_ceiling(target: RDMMovies, design: Design, measure: str) -> Outputs:
+    return {"time_ceilings": stats.ceilings_over_time(target, design, similarity_of(measure))}
 
 
-def _fits(pairings: Pairings) -> Iterator[Case]:
+def _fits(pairings: Pairings, only_trained_on: bool = False) -> Iterator[Case]:
     for model, target, arguments in fit_arguments(pairings, "epochs"):
+        if only_trained_on and not target.transfer:
+            continue
         arguments["design"] = GivenDesign(target.design.for_held_out().with_resampling(permutations=0))
         yield pairing_case(model, target, arguments, controls="", measure=HELD_OUT_R.name)
 
 
-@analysis("time-encoding", version=3, title="Encoding over time", tables=_TABLES, cases=_fits, heavy=True)
+@analysis("time-encoding", version=4, title="Encoding over time", tables=_TABLES, cases=_fits, heavy=True)
 def time_encoding(
     model: Embeddings,
     target: Embeddings,
@@ -112,23 +126,61 @@ def time_encoding(
 ) -> Outputs:
     fitting = stats.Fitting(folds, penalties, device=stats.Device.named(device))
     layers = [stats.Features(values, standardize) for values in model.values]
-    return stats.encode_over_time(layers, target, fitting, design, advance)
+    frames = stats.encode_over_time(layers, target, fitting, design, advance)
+    return frames | {"folds": folds_frame(folds, target.items)}
+
+
+def _matrix_cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
+    if ENCODING.of(study) and target.outline.spec.trained_on and target.n_times:
+        n_cells = target.n_times**2 * target.n_layers
+        a_cell = 2e-5 + target.n_items * (1e-10 * target.n_channels + 1e-10 * study.inference.bootstrap)
+        yield Cost(
+            f"encoding across time on {target.name}",
+            seconds=n_cells * a_cell,
+            memory=0.3 * GB + 8 * target.n_items * target.n_times**2 + 400 * n_cells,
+            disk=30 * n_cells,
+            remedy="`decimate` or `crop` the times.",
+        )
+
+
+@analysis(
+    "encoding-generalization",
+    version=1,
+    title="Encoding across time",
+    tables=["generalization_cells"],
+    cases=partial(_fits, only_trained_on=True),
+    cost=_matrix_cost,
+    heavy=True,
+)
+def encoding_across_time(
+    model: Embeddings,
+    target: Embeddings,
+    folds: Folds,
+    standardize: bool,
+    penalties: list[float],
+    design: Design,
+    device: str,
+    advance: Advance,
+) -> Outputs:
+    fitting = stats.Fitting(folds, penalties, device=stats.Device.named(device))
+    layers = [stats.Features(values, standardize) for values in model.values]
+    return {"generalization_cells": stats.encode_across_time(layers, target, fitting, design, advance)}
 
 
 def _targets(pairings: Pairings) -> Iterator[Case]:
     if pairings.study.inference.bootstrap:
-        results = [*pairings.results["time-course"], *pairings.results["time-encoding"]]
+        results = [result for name in _COURSES for result in pairings.results[name]]
         plain = [result for result in results if not result.labels["controls"]]
         yield from all_models(pairings, plain, ComparedTables("peak_times", "best", "course_comparisons"))
 
 
 @analysis(
     "time-compare",
-    version=3,
+    version=4,
     title="Comparisons over time",
     tables=["course_comparisons"],
     cases=_targets,
-    after=["time-course", "time-encoding"],
+    after=_COURSES,
 )
 def time_compare(scores: list[Outputs], families: Families) -> Outputs:
     rows = [

@@ -52,6 +52,11 @@ class RobustnessSpec(Table):
         return math.prod(len(set(choices)) or 1 for _, choices in self)
 
     @property
+    def changes_vectors(self) -> bool:
+        """Whether a choice reaches a fit, which takes no RDMs."""
+        return bool(self.standardize) or self.pools_models
+
+    @property
     def pools_participants(self) -> bool:
         return any(pooling in get_args(ParticipantPooling) for pooling in self.pooling)
 
@@ -71,6 +76,10 @@ class RobustnessSpec(Table):
 ROBUSTNESS: Section[RobustnessSpec | None] = Section("robustness", RobustnessSpec | None, None)
 
 
+def _takes_distances(measure: Measure) -> bool:
+    return measure.takes_distance or not measure.takes_vectors
+
+
 def check_robustness(study: StudySpec) -> None:
     """A choice that changes no RDM would make every conclusion look robust."""
     robustness = ROBUSTNESS.of(study)
@@ -82,7 +91,7 @@ def check_robustness(study: StudySpec) -> None:
         if getattr(robustness, key) and not (reaches_models or reaches_targets):
             raise ValueError(f"the `{key}` of [robustness] has no effect, since it reaches no vectors")
     measures = [declared_measures()[name] for name in robustness.measures]
-    if robustness.distance and measures and all(measure.takes_vectors for measure in measures):
+    if robustness.distance and measures and not any(map(_takes_distances, measures)):
         raise ValueError("the `distance` of [robustness] has no effect on its `measures`, which take no RDMs")
     if robustness.pools_models and all(model.is_precomputed for model in study.models.values()):
         raise ValueError(
@@ -130,7 +139,13 @@ def varied_measures(study: StudySpec, own: Measure | None = None) -> list[Measur
     ):
         if measure.is_optional:
             varied += listed or [measure]
-        elif has_other_choices and not measure.fitted_by:
+        elif not measure.fitted_by:
+            varied += [measure] if has_other_choices else []
+        elif (
+            robustness.changes_vectors
+            and getattr(study, measure.fitted_by)
+            and (own or not measure.is_secondary)
+        ):
             varied.append(measure)
     return varied
 
@@ -142,18 +157,21 @@ def variants_of(pairings: Pairings, measure: Measure) -> list[Variant]:
     """
     robustness = ROBUSTNESS.of(pairings.study)
     assert robustness is not None
-    lists: Any = (
-        () if measure.takes_vectors else robustness.distance,
-        robustness.standardize,
-        robustness.pooling,
-    )
+    poolings = [
+        own for own in robustness.pooling if not (measure.fitted_by and own in get_args(ParticipantPooling))
+    ]
+    lists: Any = robustness.distance if _takes_distances(measure) else (), robustness.standardize, poolings
     variants = []
     for chosen in product(*(dict.fromkeys(values or [None]) for values in lists)):
         choices = VariantChoices(*chosen)
         if choices not in pairings.variants:
             context = _varied(pairings.context, choices)
-            pairings.variants[choices] = Pairings(context, *prepare_sources(context))
-        words = [*choices.words(), measure.name] if robustness.measures else choices.words()
+            pairings.variants[choices] = Pairings(
+                context, *prepare_sources(context), pairings.results, of_variant={"choices": choices}
+            )
+        words = (
+            [*choices.words(), measure.name] if robustness.measures or measure.fitted_by else choices.words()
+        )
         variants.append(Variant(", ".join(words), choices, pairings.variants[choices]))
     return variants
 
@@ -170,6 +188,8 @@ def _varied(context: RunContext, choices: VariantChoices) -> RunContext:
             for name, model in spec.models.items()
         }
     }
+    for section in spec.fold_sections if choices.standardize is not None else ():
+        changes[section] = getattr(spec, section).model_copy(update={"standardize": choices.standardize})
     pinned = dict(models.pinned)
     if choices.pooling in get_args(ParticipantPooling):
         changes["targets"] = tuple(

@@ -88,6 +88,8 @@ class Analysis:
         `device`, as the user gave it, and `advance`.
     problem : callable, optional
         Takes a case's labels and tables, and says why its model counts as failed, if it does.
+    kind : str
+        The name of another analysis whose jobs these are too, so that an equal case is computed once.
     """
 
     name: str
@@ -105,6 +107,7 @@ class Analysis:
     batch: Mapping[str, float] = field(default_factory=dict)
     heavy: bool = False
     problem: Callable[[Mapping[str, Any], Outputs], str | None] | None = None
+    kind: str = ""
 
 
 DECLARED: dict[str, Analysis] = {}

@@ -61,7 +61,7 @@ def _job(analysis: Analysis, arguments: Mapping[str, Any]) -> Job:
     for role, argument in arguments.items():
         parameters |= argument.parameters(role)
         inputs |= argument.inputs(role)
-    return Job(analysis.name, analysis.version, parameters, inputs, arguments)
+    return Job(analysis.kind or analysis.name, analysis.version, parameters, inputs, arguments)
 
 
 def _tasks(steps: Iterable[_Step]) -> Iterator[Task]:

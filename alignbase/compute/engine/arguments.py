@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from alignbase.labelled.distances import standardized
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import item_key
 from alignbase.labelled.parquet import movies_from, read_layers, read_rdms_file
+from alignbase.labelled.transfer import stacked
 from alignbase.labelled.trials import averaged
 from alignbase.labelled.triplets import Triplets
 
@@ -124,6 +125,31 @@ class StoredArrays(Argument):
             for part in read_layers(store.path(file.sha256), self.axis, self.layer, store.folder):
                 part = averaged(part) if self.average else part
                 yield (standardized(part) if self.standardize else part).select(self.items)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StackedArrays(StoredArrays):
+    """Embeddings that are loaded with those of a `trained` target's items after them, as in `stacked`."""
+
+    trained: StoredArrays
+    pairing: tuple[int, ...] | None
+
+    @classmethod
+    def of(cls, own: StoredArrays, trained: StoredArrays, pairing: tuple[int, ...] | None) -> "StackedArrays":
+        return cls(
+            **{entry.name: getattr(own, entry.name) for entry in fields(own)},
+            trained=trained,
+            pairing=pairing,
+        )
+
+    def parameters(self, role: str) -> dict[str, Any]:
+        return {"pairing": self.pairing} if self.pairing else {}
+
+    def inputs(self, role: str) -> dict[str, Input]:
+        return super().inputs(role) | self.trained.inputs(f"trained {role}")
+
+    def load(self, store: Store) -> Any:
+        return stacked(super().load(store), self.trained.load(store), self.pairing)
 
 
 @dataclass(frozen=True)

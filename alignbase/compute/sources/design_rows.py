@@ -6,6 +6,8 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.designs import ChosenDesign
 from alignbase.compute.sources.source import Source
 from alignbase.errors import listing
+from alignbase.ingest.study.spec import StudySpec
+from alignbase.labelled.folds import Folds
 from alignbase.labelled.raters import SHARE_FEW_PAIRS
 
 _PLURALS = {"item": "items", "group": "groups", "stretch": "stretches"}
@@ -14,6 +16,7 @@ _PLURALS = {"item": "items", "group": "groups", "stretch": "stretches"}
 def record_design(context: RunContext, source: Source, chosen: ChosenDesign) -> str:
     """Add a target's row, and return its design in words."""
     row = _row(chosen, is_triplets=source.offers("triplets"))
+    row["summary"] = " ".join([str(row["summary"]), *_fold_sentences(context.spec, chosen.design.folds)])
     if chosen.design.raters and len(source.stored.names) > 1:
         row["summary"] = f"{row['summary']} {SHARE_FEW_PAIRS}"
     context.rows.add("designs", **source.labels, job_key=source.stored.parts[0].made_by, **row)
@@ -125,12 +128,25 @@ def _sentences(chosen: ChosenDesign, is_triplets: bool) -> Iterator[str]:
         yield f"The RDMs hold constant {' and '.join(dependence.held.names)}."
     if dependence.restricts_permutations:
         yield f"Permutations are {'' if dependence.order else 'of '}{_permuted(chosen)}."
-    if folds := design.folds:
-        gap = f", with a gap of {folds.gap} items" if folds.gap else ""
-        intercepts = ", and an intercept for each set of runs" if folds.confounds.run_sets else ""
-        yield f"Encoding has {len(folds)} {'folds' if len(folds) > 1 else 'test set'}{gap}{intercepts}."
-        if folds.hide_groups:
-            yield (
-                "They hold out related items, so they are the groups, and predicted RDMs are not scored. "
-                "Naming the categories with `groups` gives more power."
-            )
+
+
+def _fold_sentences(study: StudySpec, folds: Folds | None) -> Iterator[str]:
+    if not (folds and study.fold_settings):
+        return
+    if study.fold_settings.holds_out_runs:
+        yield f"Classification holds out each of {len(folds)} runs."
+        yield "Its tests are about these items in new runs."
+        return
+    sections = study.fold_sections
+    gap = f", with a gap of {folds.gap} items" if folds.gap else ""
+    intercepts = ", and an intercept for each set of runs" if folds.confounds.run_sets else ""
+    yield (
+        f"{' and '.join(sections).capitalize()} {'have' if sections[1:] else 'has'} {len(folds)} "
+        f"{'folds' if len(folds) > 1 else 'test set'}{gap}{intercepts}."
+    )
+    if folds.hide_groups:
+        unscored = ", and predicted RDMs are not scored" if "encoding" in sections else ""
+        yield (
+            f"They hold out related items, so they are the groups{unscored}. Naming the categories with "
+            "`groups` gives more power."
+        )

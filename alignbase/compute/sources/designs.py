@@ -26,6 +26,7 @@ from alignbase.labelled.folds import Folds
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import LARGE_FROM, MAX_ITEMS, matches
 from alignbase.labelled.raters import Raters
+from alignbase.labelled.transfer import TransferFolds
 from alignbase.measures import declared_measures
 from alignbase.measures.measure import Measure
 
@@ -47,6 +48,28 @@ def check_holds_constant(measure: Measure, confounds: Confounds, target: str) ->
             f"The measure {measure.name} compares the items' mean responses, and cannot hold constant "
             f"{' and '.join(confounds.names)} of the target {target!r}. Remove the measure."
         )
+
+
+def folds_argument(context: RunContext, facts: StudyFacts, folds: Folds) -> Hashed:
+    """Make folds a job's argument."""
+    settings = context.spec.fold_settings
+    assert settings is not None
+    content = _content_of(folds)
+    if isinstance(folds, TransferFolds):
+        content += [_content_of(folds.source), folds.links.tolist()]
+    file = facts.file if settings.columns or context.spec.groups else None
+    return Hashed(folds, Input(hash_value(content), file=file))
+
+
+def _content_of(folds: Folds) -> list[Any]:
+    return [
+        folds.fold.tolist(),
+        folds.group.tolist(),
+        folds.group_names,
+        asdict(folds.confounds),
+        folds.gap,
+        folds.hide_groups,
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +121,9 @@ class Designer:
         choice, _ = self._choose(self._evidence)
         for name in context.spec.inference.measures if source and source.offers("embeddings") else ():
             check_holds_constant(declared_measures()[name], choice.confounds, spec.name)
+        n_units = len(items) if choice.dependence.units is None else choice.dependence.units.max() + 1
+        for name in context.spec.inference.measures if not source or source.offers("rdms") else ():
+            declared_measures()[name].check_units(n_units, f"The target {spec.name!r}")
 
     @property
     def looks_for_copies(self) -> bool:
@@ -115,7 +141,11 @@ class Designer:
         names = list(map(str, evidence.groups or ()))
         design = Design.of(observed, resampling, folds, choice.dependence, names)
         return ChosenDesign(
-            design, evidence, choice, self._grouped_by, self._argument(folds) if folds else None
+            design,
+            evidence,
+            choice,
+            self._grouped_by,
+            folds_argument(self._context, self._facts, folds) if folds else None,
         )
 
     def _choose(self, evidence: "stats.Evidence") -> "tuple[stats.Choice, Folds | None]":
@@ -126,6 +156,8 @@ class Designer:
         settings = self._context.spec.fold_settings
         if not (settings and self._spec.responses):
             return choice, None
+        if settings.holds_out_runs:
+            return choice, self._run_folds(evidence)
         items = evidence.items
         folds = (
             settings.folds if isinstance(settings.folds, int) else self._facts.labels(items, settings.folds)
@@ -134,21 +166,21 @@ class Designer:
         try:
             return choice, choice.folds(items, folds, evidence.groups, split, self._context.spec.seed)
         except InputError as error:
-            raise InputError(f"`[encoding]` on target {self._spec.name!r}: {error}.") from error
+            section, *_ = self._context.spec.fold_sections
+            hint = (
+                ' To classify the trials of few items, set across = "runs".' if section == "decoding" else ""
+            )
+            raise InputError(f"`[{section}]` on target {self._spec.name!r}: {error}.{hint}") from error
 
-    def _argument(self, folds: Folds) -> Hashed:
-        settings = self._context.spec.fold_settings
-        assert settings is not None
-        content = [
-            folds.fold.tolist(),
-            folds.group.tolist(),
-            folds.group_names,
-            asdict(folds.confounds),
-            folds.gap,
-            folds.hide_groups,
-        ]
-        file = self._facts.file if settings.columns or self._grouped_by else None
-        return Hashed(folds, Input(hash_value(content), file=file))
+    def _run_folds(self, evidence: "stats.Evidence") -> Folds:
+        assert evidence.experiment is not None
+        n_runs = [len(set(rows.runs.tolist())) for rows in evidence.experiment.people]
+        if min(n_runs) < 2:
+            raise InputError(
+                f'Target {self._spec.name!r}: across = "runs" needs two runs or more of each participant. '
+                "Give its `trials` a column `run`."
+            )
+        return Folds.of_runs(max(n_runs))
 
     def _folds_of_related_items(self) -> str | None:
         """Name the column of folds if it holds out whole categories, which are then groups."""

@@ -52,6 +52,10 @@ class StudyFacts:
         """Return each item's value in a column of groups or folds, as a name even if it is a number."""
         return self._named_columns.labels(items, column)
 
+    def classes(self, items: Sequence[str], columns: Sequence[str]) -> list[str] | None:
+        """Name each item's class under a model's columns, if all of those are categorical."""
+        return self._table.classes(items, columns)
+
     @property
     def file(self) -> str:
         return shown_path(self._table.path, self._table.spec.file)

@@ -16,13 +16,16 @@ from alignbase.ingest.study.fields import as_list
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.dependence import Confounds
 from alignbase.labelled.forms import Form
+from alignbase.measures import declared_measures
+from alignbase.measures.decoding import CLASSIFICATION
 
 
 @dataclass
 class Pairings:
     """What an analysis's `cases` function is given. `results` has the finished cases of other analyses.
 
-    `variants` keeps what `variants_of` has prepared.
+    `variants` keeps what `variants_of` has prepared, and `known` what else analyses work out only once. Those
+    of a variant share the study's `results`, in which their fits have the labels `of_variant`.
     """
 
     context: RunContext
@@ -30,6 +33,8 @@ class Pairings:
     targets: list[Target]
     results: dict[str, list[Result]] = field(default_factory=lambda: defaultdict(list))
     variants: dict[object, "Pairings"] = field(default_factory=dict)
+    known: dict[object, Any] = field(default_factory=dict)
+    of_variant: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def study(self) -> StudySpec:
@@ -61,7 +66,9 @@ class Pairings:
         return cases
 
     def report_problem(self, labels: Mapping[str, Any], message: str) -> None:
-        """Count a model as failed, unless it is a fact that does not vary within a subset of the items."""
+        """Count a model as failed, unless it is a fact that is classified, or is constant within a subset."""
+        if any(fit.labels.items() <= labels.items() for fit in self.results[CLASSIFICATION.name]):
+            return
         own = [target for target in self.targets if target.labels.items() <= labels.items()]
         for held in {target.design.dependence.held for target in own} - {Confounds()}:
             message += (
@@ -98,9 +105,10 @@ class Pairings:
 
 def pairing_case(model: Source, target: Target, arguments: Mapping[str, Any], **labels: Any) -> Case:
     """Make the case of one model on one target, with their labels and names."""
-    return Case(
-        {**model.labels, **target.labels, **labels}, arguments, model.stored.names, target.participants
-    )
+    layers = model.stored.names
+    if "measure" in labels:
+        layers = tuple(declared_measures()[labels["measure"]].layer_names(layers))
+    return Case({**model.labels, **target.labels, **labels}, arguments, layers, target.participants)
 
 
 def _requests(case: Case) -> list[Request]:

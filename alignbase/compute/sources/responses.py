@@ -59,6 +59,7 @@ def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
     may_be_epochs = paths[0].suffix.lower() in (".set", ".mat")
     items, inputs = listed_items(context, spec, repeats=has_trials or may_be_epochs)
     names, excluded = included(spec, list(groups))
+    folds = context.spec.fold_settings
     shared = Layout(
         items=items,
         key=spec.key,
@@ -70,7 +71,7 @@ def response_jobs(context: RunContext, spec: TargetSpec) -> list[Job]:
         network=None if spec.has_regions else spec.atlas,
         alone=len(groups) == 1,
         shared=context.spec.shared_items,
-        keep_runs=spec.distance in WITH_NOISE,
+        keep_runs=spec.distance in WITH_NOISE or bool(folds and folds.holds_out_runs),
     )
     parameters = spec.model_dump(mode="json", include=_PARAMETERS) | asdict(spec.timing) | excluded
     parameters |= {name: getattr(shared, name) for name in ("network", "alone", "shared", "keep_runs")}

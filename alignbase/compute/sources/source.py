@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from alignbase.compute import stats
-from alignbase.compute.engine.arguments import Hashed, StoredArrays
+from alignbase.compute.engine.arguments import Hashed, StackedArrays, StoredArrays
 from alignbase.compute.engine.job import Job, Written
 from alignbase.compute.engine.task import Task, Workspace
 from alignbase.compute.engine.transform import Transform
@@ -105,10 +105,15 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A source's data in one form. The transforms of many requests run at once, before any is resolved."""
+    """A source's data in one form. The transforms of many requests run at once, before any is resolved.
+
+    The vectors of a `trained` source come after its own, with the `pairing` of `stacked`.
+    """
 
     source: Source
     form: Form
+    trained: Source | None = None
+    pairing: tuple[int, ...] | None = None
 
     @property
     def _step(self) -> Transformed | None:
@@ -121,6 +126,8 @@ class Request:
     def resolve(self) -> StoredArrays | None:
         """Return the stored arrays, or None if their transform could not run."""
         own = self.source.stored
+        if self.trained:
+            return StackedArrays.of(own, replace(self.trained.stored, standardize=False), self.pairing)
         if self._step is None:
             return replace(own, average=self.form == "embeddings" and "trial" in own.extra_dims)
         cuts = {

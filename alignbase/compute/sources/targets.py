@@ -9,18 +9,19 @@ import polars as pl
 from alignbase.compute.engine.arguments import Hashed
 from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.design_rows import record_design, say_designs
-from alignbase.compute.sources.designs import Designer
+from alignbase.compute.sources.designs import Designer, folds_argument
 from alignbase.compute.sources.facts import StudyFacts
 from alignbase.compute.sources.measuring import has_same_settings, is_new, target_load
 from alignbase.compute.sources.model_sources import ModelInput, ModelSources
 from alignbase.compute.sources.needs import TargetOutline
 from alignbase.compute.sources.series_designs import SeriesDesigner
 from alignbase.compute.sources.series_files import read_series_target
-from alignbase.compute.sources.source import Source
+from alignbase.compute.sources.source import Request, Source
 from alignbase.compute.sources.stimuli import load_stimuli, target_words
 from alignbase.compute.sources.stored import Labels
 from alignbase.compute.sources.target_files import read_target, selection
 from alignbase.compute.sources.timelines import StudyTimeline, load_timeline
+from alignbase.compute.sources.transfers import Transfer, find_transfer, item_links
 from alignbase.compute.sources.workload import Workload
 from alignbase.compute.stats.inference.design import Design
 from alignbase.errors import InputError, listing
@@ -30,6 +31,7 @@ from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.dependence import Confounds
 from alignbase.labelled.forms import Form
 from alignbase.labelled.items import MIN_ITEMS, item_key
+from alignbase.labelled.transfer import TransferFolds
 
 Items = tuple[str, ...]
 
@@ -55,6 +57,8 @@ class Target:
         What biases its mean responses.
     whole_model : Source, optional
         All layers of the model, where it is one of those.
+    transfer : Transfer, optional
+        What its fits are trained on, if it has `trained_on`.
     """
 
     spec: TargetSpec
@@ -65,6 +69,7 @@ class Target:
     summary: str
     confounds: Confounds = field(default_factory=Confounds)
     whole_model: Source | None = None
+    transfer: Transfer | None = None
 
     @property
     def labels(self) -> Labels:
@@ -78,6 +83,32 @@ class Target:
     def people(self) -> tuple[str, ...]:
         """Those whom the design draws: the raters of pooled judgements, or else the `participants`."""
         return (self.source.stored.raters and self.design.raters) or self.participants
+
+    @property
+    def _other(self) -> Transfer | None:
+        return self.transfer if self.transfer and self.transfer.pairing else None
+
+    @property
+    def fitted_items(self) -> tuple[str, ...]:
+        """The rows of its fits: its own items, and then those of another target that it is trained on."""
+        return self.source.stored.items + (self._other.source.stored.items if self._other else ())
+
+    def fitted_responses(self, form: Form) -> Request:
+        """Ask for the responses to the `fitted_items`. A fit z-scores them by itself."""
+        own = self.source.cut(standardize=False)
+        return (
+            Request(own, form, self._other.source, self._other.pairing) if self._other else own.request(form)
+        )
+
+    def fitted_vectors(self, model: Source) -> Request:
+        """Ask for a model's vectors for the `fitted_items`."""
+        if self._other and not ("model" in model.labels and model.offers("embeddings")):
+            raise InputError(
+                f"Target {self.spec.name!r} has `trained_on`, so {model} needs to be a model with vectors."
+            )
+        return Request(
+            model.cut(standardize=False), "embeddings", self._other.model_for(model) if self._other else None
+        )
 
 
 @dataclass(frozen=True)
@@ -113,6 +144,11 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
     # A dry run may not have read them all.
     if context.check and context.scheduler.executor:
         context.check([_outline(context, spec, source) for spec, source in read])
+    transfers = {
+        tuple(source.labels.values()): find_transfer(context, spec, source, [own for _, own in from_files])
+        for spec, source in from_files
+        if spec.trained_on
+    }
     for name, shown in inputs.items():
         if shown.target:
             words = [
@@ -164,9 +200,42 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
         else _target(context, match, designer, sources)
         for match, designer in zip(matches, designers, strict=True)
     )
-    targets = list(filter(None, made))
+    by_labels = {tuple(target.labels.values()): target for target in made if target}
+    targets = [
+        _with_transfer(context, facts, target, transfer, by_labels[tuple(transfer.source.labels.values())])
+        if (transfer := transfers.get(labels))
+        else target
+        for labels, target in by_labels.items()
+    ]
     say_designs(context, ((str(target.source), target.summary) for target in targets))
     return list(sources.values()), targets
+
+
+def _with_transfer(
+    context: RunContext, facts: StudyFacts, target: Target, transfer: Transfer, other: Target
+) -> Target:
+    """Give a target the folds that train on the `other`, and add its row of `transfers`."""
+    settings = context.spec.fold_settings
+    assert settings and target.design.folds and other.design.folds
+    sides = target.design.folds, other.design.folds
+    row = {
+        **target.labels,
+        "trained_target": other.labels["target"],
+        "trained_condition": other.labels["condition"],
+    }
+    target = replace(target, transfer=replace(transfer, source=other.source, models=other.models))
+    if not transfer.pairing or settings.holds_out_runs:
+        context.rows.add("transfers", **row)
+        return target
+    items = [target.source.stored.items, other.source.stored.items]
+    try:
+        folds = TransferFolds.of(
+            *sides, item_links(context, facts, items, sides, [*target.models, *other.models])
+        )
+    except InputError as error:
+        raise InputError(f"Target {target.spec.name!r}, trained on {other.spec.name!r}: {error}.") from error
+    context.rows.add("transfers", **row, n_linked=folds.n_linked)
+    return replace(target, folds=folds_argument(context, facts, folds))
 
 
 def _timelines_of(

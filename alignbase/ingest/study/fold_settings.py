@@ -7,6 +7,9 @@ from pydantic import Field, FiniteFloat, StrictInt, model_validator
 from alignbase.ingest.study.fields import Name, Table, refuse
 from alignbase.ingest.study.series_settings import RunNames
 
+# A target has one set of folds, so every section that asks for them has these keys in common.
+SHARED_KEYS = "folds", "groups", "split"
+
 
 class FoldSettings(Table):
     folds: StrictInt | Name = Field(
@@ -18,6 +21,11 @@ class FoldSettings(Table):
         None, ge=0, description="Seconds of a time series between training and test. Default: from the data."
     )
     test_runs: RunNames = Field((), description="The timeline's runs to test on, in place of `folds`.")
+
+    @property
+    def holds_out_runs(self) -> bool:
+        """Whether the trials' runs are the folds, so that the same items are trained on and tested."""
+        return False
 
     @property
     def columns(self) -> list[str]:

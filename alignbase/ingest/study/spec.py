@@ -1,14 +1,16 @@
 """The study file: what models are shown, what they are compared with, and how."""
 
 from collections import Counter
+from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from alignbase.errors import listing
 from alignbase.ingest.study.audit_settings import AuditSettings
 from alignbase.ingest.study.claims import ItemsSpec, Predictor
 from alignbase.ingest.study.fields import OR_ONE, Distance, Name, OptionalMeasure, Table, check_names, refuse
-from alignbase.ingest.study.fold_settings import FoldSettings
+from alignbase.ingest.study.fold_settings import SHARED_KEYS, FoldSettings
 from alignbase.ingest.study.input_spec import InputSpec
 from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.target_spec import TargetSpec
@@ -18,6 +20,7 @@ from alignbase.measures import declared_measures
 from alignbase.measures.measure import Measure
 
 _OF_AN_AUDIT = {"name", "description", "seed", "models", "inference", "audit"}
+_FOLD_SECTIONS = "encoding", "decoding"
 
 
 class Inference(Table):
@@ -72,13 +75,15 @@ class StudySpec(Table):
 
     @model_validator(mode="before")
     @classmethod
-    def _time_series_imply_encoding(cls, tables: Any) -> Any:
-        """Nothing else can be done with them."""
+    def _complete_sections(cls, tables: Any) -> Any:
+        """Time series imply `[encoding]`, since nothing else can be done with them."""
         targets = tables.get("targets") if isinstance(tables, dict) else None
         has_series = isinstance(targets, list) and any(
             isinstance(own, dict) and own.get("time_series") for own in targets
         )
-        return {"encoding": {}} | tables if has_series and "encoding" in cls.model_fields else tables
+        if has_series and "encoding" in cls.model_fields:
+            tables = {"encoding": {}} | tables
+        return _with_shared_folds(tables) if isinstance(tables, dict) else tables
 
     @property
     def timelines(self) -> list[str]:
@@ -96,9 +101,37 @@ class StudySpec(Table):
         )
 
     @property
+    def fold_sections(self) -> list[str]:
+        """The names of the sections that ask for cross-validation."""
+        return [name for name in _FOLD_SECTIONS if getattr(self, name, None)]
+
+    @property
     def fold_settings(self) -> FoldSettings | None:
-        """The section that asks for cross-validation, if there is one."""
-        return next((section for _, section in self if isinstance(section, FoldSettings)), None)
+        """The first of those sections. All have the same folds."""
+        return next((getattr(self, name) for name in self.fold_sections), None)
+
+    def trained_target(self, target: TargetSpec) -> TargetSpec:
+        """Return the target that `trained_on` names. Raise ValueError unless that is just one."""
+        assert target.trained_on is not None
+        name = target.trained_on.target
+        condition = target.trained_on.condition
+        found = [own for own in self.targets if own.name == name and condition in (None, own.condition)]
+        if len(found) > 1 and name != target.name:
+            found = [own for own in found if own.condition == target.condition] or found
+        if not (found or condition):
+            found = [own for own in self.targets if (own.name, own.condition) == (target.name, name)]
+        where = f"the `trained_on` of target {target.name!r}"
+        if len(found) > 1:
+            conditions = listing(own.condition or "default" for own in found)
+            raise ValueError(
+                f'{where} has the conditions {conditions}: write {{ target = "…", condition = "…" }}'
+            )
+        if not (found and found[0].responses):
+            known = (
+                " ".join(filter(None, [own.name, own.condition])) for own in self.targets if own.responses
+            )
+            raise ValueError(f"{where} must name a target with `responses`. Those are {listing(known)}")
+        return found[0]
 
     @property
     def fact_columns(self) -> list[str]:
@@ -253,10 +286,26 @@ class StudySpec(Table):
             check_names(
                 f"the `model` of target {target.name!r}", filter(None, [target.model]), set(self.models)
             )
+            if target.trained_on and self.trained_target(target) and not self.fold_settings:
+                raise ValueError("`trained_on` has no effect without `[encoding]` or `[decoding]`")
         labels = Counter((target.name, target.condition, target.input) for target in self.targets)
         for (name, *_), count in labels.items():
             if count > 1:
                 raise ValueError(f"two targets are called {name!r}; give each its own `name` or `condition`")
+
+
+def _with_shared_folds(tables: dict[str, Any]) -> dict[str, Any]:
+    """Give each section that asks for folds the keys on them that the other has."""
+    sections = {name: tables[name] for name in _FOLD_SECTIONS if isinstance(tables.get(name), dict)}
+    if any(section.get("across") == "runs" for section in sections.values()):
+        return tables
+    shared: dict[str, Any] = {}
+    for key, section in product(SHARED_KEYS, sections.values()):
+        if key in section and shared.setdefault(key, section[key]) != section[key]:
+            raise ValueError(
+                f"[encoding] and [decoding] share their folds, but differ in `{key}`. Give it once"
+            )
+    return tables | {name: shared | section for name, section in sections.items()}
 
 
 def _is_facts(arrays: ModelSpec | TargetSpec) -> bool:

@@ -16,6 +16,7 @@ from alignbase.ingest.study.fields import (
     Files,
     Name,
     OneOrMore,
+    Table,
     check_names,
     refuse,
 )
@@ -46,6 +47,16 @@ _OF_TIME_SERIES = {
 def _dotted(name: Any) -> Any:
     """Let a path into a struct be a list, as `key` is."""
     return ".".join(map(str, name)) if isinstance(name, list) else name
+
+
+class TrainedOn(Table):
+    target: Name = Field(description="A target, or another condition of this one.")
+    condition: Name | None = Field(None, description="Its condition, if it has several.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, given: Any) -> Any:
+        return {"target": given} if isinstance(given, str) else given
 
 
 class TargetSpec(ArrayFiles, RecordingSettings, SeriesSettings):
@@ -84,6 +95,9 @@ class TargetSpec(ArrayFiles, RecordingSettings, SeriesSettings):
     exclude_participants: Facts = Field((), description="Participants to leave out, by name or part of it.")
     controls: PredictorSets = Field((), description="Models or targets to hold constant; or several lists.")
     partition: PredictorSets = Field((), description="Two or three of them to split the variance among.")
+    trained_on: TrainedOn | None = Field(
+        None, description="The target that its encoding models and decoders are trained on. Default: itself."
+    )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -98,6 +112,7 @@ class TargetSpec(ArrayFiles, RecordingSettings, SeriesSettings):
         if not self.responses:
             unused = set(RecordingSettings.model_fields) - (TIME_KEYS if self.rdms else set())
             refuse(self, unused, "ready-made `rdms`" if self.rdms else "`triplets` or a `model` target")
+            refuse(self, {"trained_on"}, "a target without `responses`")
         if not self.rdms:
             refuse(self, {"made_with"}, "anything but ready-made `rdms`")
         if self.distance in WITH_NOISE:

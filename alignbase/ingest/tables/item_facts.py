@@ -54,6 +54,16 @@ class ItemFacts:
             raise InputError(f"{self.path} has no {column} for {listing(blank)}.")
         return [str(value).removesuffix(".0") if isinstance(value, float) else str(value) for value in values]
 
+    def classes(self, items: Sequence[str], columns: Sequence[str]) -> list[str] | None:
+        """Name each item's combination of values, or give None if a column has amounts."""
+        if not all(map(self._is_categorical, columns)):
+            return None
+        by_column = [self.labels(items, column) for column in columns]
+        if len(columns) == 1 and any(isinstance(value, str) for value in self.columns[columns[0]]):
+            return by_column[0]
+        named = [[f"{name} = {label}" for label in own] for name, own in zip(columns, by_column, strict=True)]
+        return list(map(", ".join, zip(*named, strict=True)))
+
     def model(self, columns: Sequence[str], among: Sequence[str], rescale: bool) -> Embeddings:
         """Return vectors for the items `among` those given that have a value in every column.
 

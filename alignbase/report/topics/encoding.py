@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.stored_arrays import transform_of
 from alignbase.queries.wording import series
+from alignbase.report.fold_methods import fold_scheme, held_out_unit, penalty_choice
 from alignbase.report.prose import (
     at_layer,
     count,
     every,
+    fitted_target,
     highest,
     model_name,
     one_of,
@@ -24,11 +26,6 @@ from alignbase.report.prose import (
 from alignbase.report.run import Run
 
 ORDER = 15
-_CHOSEN_BY = {
-    "item": "by generalised cross-validation [@golub1979]",
-    "group": "by leaving out whole groups",
-    "stretch": "by leaving out whole stretches",
-}
 
 
 def findings(run: Run) -> Iterator[str]:
@@ -40,7 +37,7 @@ def findings(run: Run) -> Iterator[str]:
     for target, rows in grouped(best, "condition", "target").items():
         top = (tied := highest(rows, "r"))[0]
         parts = [
-            f"As an encoding model of {target_name(top)}, {model_name(top, best)} reaches"
+            f"As an encoding model of {fitted_target(top)}, {model_name(top, best)} reaches"
             f"{' the highest score,' * (len(rows) > 1)} r = {score(top['r'])}{at_layer(top)}"
             f"{uncertainty(top, run.floors)}."
         ]
@@ -50,6 +47,11 @@ def findings(run: Run) -> Iterator[str]:
             f"It predicts {top['n_significant']:,} of {count(top['n_scored'], 'channel')} significantly."
             + tied_with(tied, best)
         )
+        if top["identification"] is not None:
+            parts.append(
+                f"Its predictions identify {percent(top['identification'], 1)} of pairs of items, where "
+                "chance is 50%."
+            )
         if target in leaders:
             left = [row for row in leaders[target] if row["could_be_best"]]
             parts.append(f"The best predictor could be {one_of(left, leaders[target])}.")
@@ -76,7 +78,10 @@ def findings(run: Run) -> Iterator[str]:
 
 
 def _unique(name: str, row: Record, p: float | None) -> str:
-    return f"{percent(row['unique_r2'], 2)} for {name} ({significance(p)})"
+    verdict = significance(p)
+    if p is not None and p < 0.05 and row["unique_r2"] <= 0:
+        verdict = "no gain, though what is left of it predicts significantly"
+    return f"{percent(row['unique_r2'], 2)} for {name} ({verdict})"
 
 
 def methods(run: Run) -> Iterator[str]:
@@ -85,6 +90,16 @@ def methods(run: Run) -> Iterator[str]:
         yield from _fitting(run, fitted)
     if best:
         yield from _testing(run, best)
+    if any(
+        run.read(view, "p IS NOT NULL AND residual_r IS NOT NULL")
+        for view in ("encoding_controlled", "banded_ridge")
+    ):
+        yield (
+            "To test a model's unique variance, the other models were regressed out of its features and of "
+            "the responses within the training data, and the held-out correlation between what was left of "
+            "the responses and its prediction was tested against 0, one-sided. The smaller of that p and "
+            "the p of the R² itself is reported."
+        )
 
 
 def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
@@ -93,7 +108,7 @@ def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
     yield (
         f"As encoding models, each layer of {every(row['model'] for row in fitted)} predicted each "
         f"channel of {every(map(target_name, fitted))} by ridge regression with an intercept, "
-        f"{_scheme(asked, fitted, designs)}."
+        f"{fold_scheme(asked, fitted, designs)}."
     )
     if by_runs := every(target_name(design) for design in designs if (design["intercepts"] or 1) > 1):
         yield f"For {by_runs}, each set of runs had an intercept of its own."
@@ -104,7 +119,7 @@ def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
     if len(asked["penalty"]) == 1:
         yield f"The penalty was fixed at {asked['penalty'][0]:g}."
     else:
-        how = series((_CHOSEN_BY[_unit(asked, design)] for design in designs), last="or")
+        how = penalty_choice(asked, designs)
         among = f" among {every(f'{each:g}' for each in asked['penalty'])}" if asked["penalty"] else ""
         yield f"Each channel's penalty was chosen{among} within the training items, {how}."
     yield (
@@ -117,7 +132,7 @@ def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
 
 def _testing(run: Run, best: list[Record]) -> Iterator[str]:
     asked = run.settings["encoding"]
-    held_out = [{"unit": _unit(asked, design)} for design in run.designs_of(best)]
+    held_out = [{"unit": held_out_unit(asked, design)} for design in run.designs_of(best)]
     unit = series((design["unit"] for design in held_out), last="or")
     drawn = units(held_out)
     yield (
@@ -133,6 +148,11 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
         yield (
             "For RSA on the predictions, the RDMs of the predicted and the measured responses were "
             "correlated within each fold."
+        )
+    if any(row["identification"] is not None for row in best):
+        yield (
+            "Identification accuracy is how often a held-out item's pattern correlated more with its own "
+            "prediction than with that of another item of the fold, with the training mean taken off both."
         )
     if any(row["p"] is not None for row in best):
         crossed = ", whose variance is doubled for r and R² since folds train on each other"
@@ -152,29 +172,3 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
             "penalties, by their evidence in the training items and a prior learnt there from a sample of "
             "about 1,000 channels at most."
         )
-
-
-def _unit(asked: Record, design: Record) -> str:
-    """Name what the folds hold out. Earlier releases gave `groups` to the folds alone."""
-    if design["gap"]:
-        return "stretch"
-    return "group" if "groups" in asked or design["compared_pairs"] != "all" else "item"
-
-
-def _scheme(asked: Record, rows: list[Record], designs: list[Record]) -> str:
-    columns = series(
-        filter(None, [asked.get("groups"), *(design["grouped_by"] for design in designs)]), last="or"
-    )
-    together = f", with the items of one {columns} kept together" if columns else ""
-    if gaps := series(sorted({design["gap"] for design in designs if design["gap"]}), last="or"):
-        together += f", without training on the {gaps} items on each side of the held-out ones"
-    # Time courses record neither of these counts.
-    held_out, folds = (
-        series(sorted({x[key] for x in rows if key in x})) for key in ("n_held_out", "n_folds")
-    )
-    if "split" in asked:
-        return f"tested on a fixed set of {held_out or 'held-out'} items{together}"
-    if isinstance(asked["folds"], int):
-        kinds = series(("contiguous" if design["gap"] else "random" for design in designs), last="or")
-        return f"in {asked['folds']} {kinds} folds{together}"
-    return f"in {folds + ' ' * bool(folds)}folds by {asked['folds']}{together}"

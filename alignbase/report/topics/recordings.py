@@ -13,6 +13,7 @@ from alignbase.report.prose import (
     count,
     distance_name,
     every,
+    fitted_target,
     highest,
     model_name,
     permuted,
@@ -23,6 +24,7 @@ from alignbase.report.prose import (
 from alignbase.report.run import Run
 
 ORDER = 17
+_DECODED = "'decoding', 'classification'"
 _NOISE = {
     "diagonal": "diagonal noise covariance",
     "shrinkage": "noise covariance with shrinkage [@schafer2005]",
@@ -37,18 +39,19 @@ def _test(run: Run, row: Record, over: str) -> str:
 
 
 def _given(row: Record) -> str:
-    return target_name(row) + f", given {row['controls']}" * bool(row["controls"])
+    return fitted_target(row) + f", given {row['controls']}" * bool(row["controls"])
 
 
 def findings(run: Run) -> Iterator[str]:
-    spheres = run.read("searchlight_peaks", "is_best")
-    for rows in grouped(spheres, "condition", "target", "controls").values():
-        top = (tied := highest(rows, "rho"))[0]
+    spheres = run.read("measure_searchlight_peaks", "is_best")
+    for rows in grouped(spheres, "condition", "target", "measure", "controls").values():
+        top = (tied := highest(rows, "score"))[0]
         whose = " of any participant" if top["participant"] else ""
         unit, units = ("sphere", "spheres") if top["structure"] is None else ("patch", "patches")
         text = (
             f"In the searchlight of {_given(top)}, {model_name(top, spheres)} has the highest peak{whose}: "
-            f"ρ = {score(top['rho'])} {peak_place(top)}, in layer {top['layer']}{_test(run, top, 'space')}."
+            f"{_score_name(top)} = {score(top['score'])} {peak_place(top)}, in layer "
+            f"{top['layer']}{_test(run, top, 'space')}."
         )
         if top["p"] is not None and top["participant"]:
             maps = grouped(rows, "model", "input")[top["model"], top["input"]]
@@ -102,6 +105,24 @@ def methods(run: Run) -> Iterator[str]:
     if run.read("time_peaks", "measure = 'spearman'"):
         yield "At each time point, each layer was scored by Spearman's ρ with the participants' mean RDM."
         yield from _correction(orders, "time points", permuted(run.designs_of(run.read("time_peaks"))))
+    mapped = run.read("measure_searchlight_peaks", columns="DISTINCT measure") + run.read(
+        "time_peaks", columns="DISTINCT measure"
+    )
+    others = [
+        own
+        for name, own in declared_measures().items()
+        if {"measure": name} in mapped and own.similarity and own is not PRIMARY
+    ]
+    if others:
+        yield f"The same was done with {series(own.description for own in others)}."
+    if any(not own.similarity.is_centred for own in others if own.similarity):
+        yield "The tests of a cosine left out the product of the two RDMs' means, which any model has."
+    if run.read("time_peaks", f"measure IN ({_DECODED})"):
+        yield (
+            "Decoders were fitted and scored at each time point."
+            + " Their p-values are those of the bootstrap's maximum t over time points and layers."
+            * bool(run.record["bootstrap"])
+        )
     if run.read("time_peaks", "measure = 'encoding'"):
         yield (
             "Encoding models were fitted and scored at each time point."
@@ -179,4 +200,4 @@ def _reading(own: Record) -> Iterator[str]:
 
 def _score_name(row: Record) -> str:
     measure = declared_measures()[row["measure"]]
-    return "ρ" if measure is PRIMARY else measure.description
+    return "ρ" if measure is PRIMARY else measure.description.partition(" [@")[0]

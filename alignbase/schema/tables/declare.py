@@ -59,9 +59,12 @@ def artifact(name: str, comment: str, *, optional: bool = False) -> sa.Column[An
     return _column(name, sa.String, comment, optional, artifact=True)
 
 
-def added(column: sa.Column[Any]) -> sa.Column[Any]:
-    """Mark a column that a released table gained. It enters a run's digest only where the run fills it."""
-    column.info["added"] = True
+def added(column: sa.Column[Any], released_value: str | None = None) -> sa.Column[Any]:
+    """Mark a column that a released table gained.
+
+    It enters a run's digest only where the run has another value than its migration gave the earlier rows.
+    """
+    column.info["added"] = released_value
     return column
 
 

@@ -22,8 +22,13 @@ def _unique_variance(of: str) -> list[sa.Column[Any]]:
         number("unique_r2", f"The held-out R² that is lost without {of}; it can be negative"),
         number("total_r2", "The held-out R² that all together add to predicting the training mean"),
         *interval("unique_r2"),
-        probability("p", "One-sided bootstrap p-value of unique_r2, uncorrected"),
+        probability(
+            "p", "One-sided bootstrap p-value, uncorrected: the smaller of unique_r2's and residual_r's"
+        ),
         text("reason", "Why there is no result", optional=True),
+        added(
+            correlation("residual_r", f"The held-out r of {of}, with the others regressed out of both sides")
+        ),
     ]
 
 

@@ -162,6 +162,10 @@ table(
     probability("p_gap_paper", "The p-value of the gap by the concept paper's test, uncorrected"),
     flag("published_asterisk", "Whether the paper marks the layer as differing from the best", optional=True),
     integer("degenerate_draws", "Bootstrap draws in which the score was undefined", optional=True),
+    added(probability("chance", "For an accuracy, that of an unrelated model")),
+    added(correlation("plain_score", "For fitted RSA, the plain model's score on the same held-out pairs")),
+    *map(added, interval("the score less plain_score", "gain_")),
+    added(probability("p_gain", "One-sided bootstrap p-value of that gain, corrected over layers")),
     key=[*PAIRING, "layer"],
     references={"pairings": PAIRING},
 )

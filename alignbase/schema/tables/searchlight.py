@@ -22,7 +22,7 @@ table(
     layer(),
     integer("rank", "The peak's place in its layer, from the highest", 1),
     *(number(axis, f"The sphere's centre along {axis}, in millimetres") for axis in "xyz"),
-    correlation("rho", "The mean of the participants' Spearman correlations in this sphere"),
+    correlation("rho", "The mean of the participants' scores in this sphere"),
     probability("p", "One-sided p-value from permuting items, corrected over spheres and layers"),
     probability("p_participants", "The same from flipping the signs of the participants' scores"),
     integer("n_spheres", "The spheres that have a score"),
@@ -36,6 +36,7 @@ table(
         text("structure", "On a mesh: the cortex or the subcortical structure, as in CIFTI", optional=True)
     ),
     added(text("region", "The region of the target's atlas that it lies in", optional=True)),
-    key=[*MODEL, *TARGET, "participant", "controls", "layer", "rank"],
+    added(labels(["measure"])[0], released_value="spearman"),
+    key=[*MODEL, *TARGET, "measure", "participant", "controls", "layer", "rank"],
     references={"models": ["model"], "targets": TARGET},
 )

@@ -4,7 +4,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from alignbase.schema.tables.declare import correlation, integer, job_key, number, probability, table, text
+from alignbase.schema.tables.declare import (
+    added,
+    correlation,
+    integer,
+    job_key,
+    number,
+    probability,
+    table,
+    text,
+)
 from alignbase.schema.tables.rsa import PAIRING, TARGET, interval, labels, layer
 
 _CURVE = [*PAIRING, "controls", "layer"]
@@ -22,7 +31,7 @@ def _point() -> list[sa.Column[Any]]:
         text("controls", "The models and targets whose ranks were regressed out of both sides"),
         layer(),
         _time(),
-        correlation("score", "Spearman's correlation with the participants' mean RDM, or the held-out r"),
+        correlation("score", "The measure against the participants' mean RDM, or the held-out r or accuracy"),
         probability("p", "One-sided p-value over items, corrected over times and layers"),
     ]
 
@@ -36,6 +45,7 @@ table(
     correlation("participant_mean", "The mean of the per-participant scores"),
     number("ceiling", "For encoding: the r that the true responses would reach, from repeated trials", 0, 1),
     text("reason", "Why there is no score", optional=True),
+    added(probability("chance", "For an accuracy, that of an unrelated model")),
     key=[*_CURVE, "time"],
     references={"models": ["model"], "targets": TARGET},
 )
@@ -52,6 +62,20 @@ table(
 )
 
 table(
+    "participant_courses",
+    "Each layer's score for each participant at each time",
+    job_key(),
+    *labels(PAIRING),
+    text("controls", "The models and targets whose ranks were regressed out of both sides"),
+    layer(),
+    text("participant", "The participant's name, from the file or its name"),
+    _time(),
+    correlation("score", "The measure for this participant alone"),
+    key=[*_CURVE, "participant", "time"],
+    references={"time_scores": [*_CURVE, "time"]},
+)
+
+table(
     "time_ceilings",
     "Noise ceilings at each time. They bound the mean of per-participant scores",
     job_key(),
@@ -60,7 +84,8 @@ table(
     integer("n_participants", "The participants whose RDM varies at this time"),
     correlation("lower", "Each participant against the pooled others, averaged"),
     correlation("upper", "Each participant against all pooled, averaged"),
-    key=[*TARGET, "time"],
+    added(labels(["measure"])[0], released_value="spearman"),
+    key=[*TARGET, "measure", "time"],
     references={"targets": TARGET},
 )
 

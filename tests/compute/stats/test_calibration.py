@@ -21,6 +21,7 @@ from benchmarks.simulation import (
     stories,
     surfaces,
     triplet_claims,
+    unique_variance,
 )
 from benchmarks.simulation.experiments import Truth
 
@@ -80,7 +81,7 @@ def test_default_tests_hold_their_level_where_simpler_ones_do_not(scenario, misl
         (encoding.encoding_no_effect, {"n_participants": 4}),
         (encoding.encoding_fixed_split, {"n_participants": 4}),
         (encoding.encoding_equally_good, {"n_participants": 4}),
-        (encoding.encoding_nothing_unique, {"n_participants": 4}),
+        (unique_variance.unique_null, {"n_participants": 4}),
     ],
 )
 def test_other_tests_hold_their_level_and_intervals_cover_the_truth(scenario, options):

@@ -16,10 +16,13 @@ from alignbase.compute.stats.encoding.blocks import Fitting
 from alignbase.compute.stats.encoding.cross_validation import cross_validate
 from alignbase.compute.stats.encoding.held_out import NOTHING_VARIES
 from alignbase.compute.stats.encoding.mixture import RidgeMixture
+from alignbase.compute.stats.encoding.residual_test import residual_correlations
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath, Spectrum
 from alignbase.compute.stats.encoding.totals import HeldOut
 from alignbase.compute.stats.inference.design import Design
+from alignbase.compute.stats.inference.estimates import Estimates
 from alignbase.compute.stats.inference.influence import LinearScores
+from alignbase.compute.stats.inference.max_statistic import max_t, simultaneous_p_above
 from alignbase.compute.stats.inference.selection_bias import p_beyond_controls
 from alignbase.compute.stats.numerics.frames import to_frame
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
@@ -72,6 +75,12 @@ def band_weights(count: int) -> np.ndarray:
     return np.vstack([np.eye(count), mixed])
 
 
+def distinct_weights(weights: np.ndarray) -> np.ndarray:
+    """Scale each row of `band_weights`, or of some of its columns, to a sum of 1, and drop repeats."""
+    weights = weights[weights.any(axis=1)]
+    return np.unique((weights / weights.sum(axis=1, keepdims=True)).round(12), axis=0)
+
+
 class BandKernel:
     """The mean of a band's kernels, each with a trace of 1. It is kept for a fold's regressions."""
 
@@ -104,22 +113,27 @@ class BandedModel:
 
     def learn(self, sample: np.ndarray, split: Split, fitting: Fitting) -> RidgeMixture:
         """Make one fold's regression. `sample` has the responses of some channels, for the prior."""
-        weights = self.weights[self.weights.any(axis=1)]
-        distinct = np.unique((weights / weights.sum(axis=1, keepdims=True)).round(12), axis=0)
         bands = [band if isinstance(band, BandKernel) else BandKernel(band) for band in self.bands]
         kernels = np.array([band(split) for band in bands])
-        spectra = (Spectrum.of_kernel(np.tensordot(candidate, kernels, 1)) for candidate in distinct)
-        groups = fitting.folds.group[split.train]
+        spectra = (
+            Spectrum.of_kernel(np.tensordot(candidate, kernels, 1))
+            for candidate in distinct_weights(self.weights)
+        )
+        groups = fitting.folds.training_groups(split)
         paths = [RidgePath(spectrum, groups, split.training_sets, (), fitting.device) for spectrum in spectra]
         centred, _, _ = split.centred(sample)
         return RidgeMixture(paths, centred, fitting.device)
+
+
+def _means(target: Embeddings) -> list[np.ndarray]:
+    return [item_means(array, target.items) for array in target.arrays]
 
 
 def fit_bands(
     models: Sequence[BandedModel], target: Embeddings, fitting: Fitting, advance: Advance = no_progress
 ) -> HeldOut:
     """Call `cross_validate` with a regression for each model. The penalties are always fitted."""
-    responses = [item_means(array, target.items) for array in target.arrays]
+    responses = _means(target)
     step = math.ceil(sum(person.shape[1] for person in responses) / SAMPLED_CHANNELS)
     sample = np.hstack([person[:, ::step] for person in responses])
     learners = [partial(model.learn, sample) for model in models]
@@ -163,7 +177,8 @@ def beyond_controls(
     held = list(map(BandKernel, controls))
     with_layers = [BandedModel([[layer], *held], weights) for layer in layers]
     r2 = _gains([with_layers[0].without(0), *with_layers], target, fitting, advance)
-    rows = unique_rows(r2.of_layers(slice(1, None)), r2.of_layers(slice(1)), design)
+    residual = residual_correlations([BandKernel([layer]) for layer in layers], held, _means(target), fitting)
+    rows = unique_rows(r2.of_layers(slice(1, None)), r2.of_layers(slice(1)), residual, design)
     return rows.with_columns(layer=numbers)
 
 
@@ -191,9 +206,17 @@ def unique_to_each(
     positions = np.arange(len(bands)) + 1
     if not all(bands):
         return to_frame(position=positions, reason=_MISSING_PAIRS)
-    whole = BandedModel(list(map(BandKernel, bands)), band_weights(len(bands)))
+    kernels = list(map(BandKernel, bands))
+    whole = BandedModel(kernels, band_weights(len(bands)))
     r2 = _gains([whole, *map(whole.without, range(len(bands)))], target, fitting, advance)
-    rows = unique_rows(r2.of_layers(slice(1)), r2.of_layers(slice(1, None)), design)
+    responses = _means(target)
+    residual = LinearScores.joined(
+        [
+            residual_correlations([own], [other for other in kernels if other is not own], responses, fitting)
+            for own in kernels
+        ]
+    )
+    rows = unique_rows(r2.of_layers(slice(1)), r2.of_layers(slice(1, None)), residual, design)
     return rows.drop("p_best", strict=False).with_columns(position=positions)
 
 
@@ -206,8 +229,7 @@ def _gains(
     """
     folds = fitting.folds
     floors = []
-    for array in target.arrays:
-        means = item_means(array, target.items)
+    for means in _means(target):
         misses = np.zeros(means.shape[1])
         ever_varies = np.zeros(means.shape[1], dtype=bool)
         for split in folds.splits:
@@ -223,15 +245,30 @@ def _gains(
     return replace(r2, scores=r2.scores - np.array(floors)[:, None])
 
 
-def unique_rows(whole: LinearScores, reduced: LinearScores, design: Design) -> pl.DataFrame:
-    """Test what is lost in each reduced model. One of the two sides has a single model."""
+def unique_rows(
+    whole: LinearScores, reduced: LinearScores, residual: LinearScores, design: Design
+) -> pl.DataFrame:
+    """Test what is lost in each reduced model. One of the two sides has a single model.
+
+    A test of that loss rejects almost no true null, and misses small effects. So `p` is the smaller of its p
+    and that of the `residual` correlation, which is about these participants.
+    """
     unique = whole - reduced
     totals = np.broadcast_to(whole.mean, unique.mean.shape).copy()
     if np.isnan(unique.mean).any():
         return to_frame(total_r2=totals, reason=NOTHING_VARIES)
+    columns = {"unique_r2": unique.mean, "total_r2": totals, "residual_r": residual.mean.clip(-1, 1)}
     if not design.n_draws:
-        return to_frame(unique_r2=unique.mean, total_r2=totals)
+        return to_frame(**columns)
     estimates = unique.estimates(design)
     p, p_best = p_beyond_controls(estimates, estimates.best)
+    left = Estimates.of(residual.mean, residual.draws(design), replace(design.scheme, over="items"))
+    over_layers = simultaneous_p_above(left.values / left.standard_error(), max_t(left), left.scheme)
     low, high = estimates.interval()
-    return to_frame(unique_r2=unique.mean, total_r2=totals, ci_low=low, ci_high=high, p=p, p_best=p_best)
+    return to_frame(
+        **columns,
+        ci_low=low,
+        ci_high=high,
+        p=np.minimum(p, left.p_above()),
+        p_best=np.minimum(p_best, over_layers),
+    )

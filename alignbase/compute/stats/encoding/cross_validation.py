@@ -24,6 +24,10 @@ class _FoldFit(NamedTuple):
     learner: int
 
 
+def channel_blocks_of(responses: np.ndarray) -> list[slice]:
+    return [slice(start, start + CHANNEL_BLOCK) for start in range(0, responses.shape[1], CHANNEL_BLOCK)]
+
+
 def cross_validate(
     learners: Sequence[Learner],
     responses: Sequence[np.ndarray],
@@ -55,19 +59,17 @@ def cross_validate(
     folds = fitting.folds
     splits = folds.splits
     totals = Totals(len(learners), responses, fitting)
-    blocks_by_person = [
-        [slice(start, start + CHANNEL_BLOCK) for start in range(0, person.shape[1], CHANNEL_BLOCK)]
-        for person in responses
-    ]
+    blocks_by_person = list(map(channel_blocks_of, responses))
     parts = [
         person[:, block]
         for person, blocks in zip(responses, blocks_by_person, strict=True)
         for block in blocks
     ]
     # With related items, a regression also holds an items × items matrix for each of its penalties.
-    has_groups = len(folds.group_names) < len(folds.fold)
+    groups = folds.training_groups(splits[0])
+    has_groups = len(set(groups)) < len(groups)
     n_matrices = kernels * (1 + MOST_PENALTIES // 2 if has_groups else 1)
-    at_once = max(PATH_BYTES // (4 * len(folds.fold) ** 2 * n_matrices), THREADS)
+    at_once = max(PATH_BYTES // (4 * max(len(folds.fold), len(groups)) ** 2 * n_matrices), THREADS)
     fits = [_FoldFit(fold, learner) for fold, learner in np.ndindex(len(folds), len(learners))]
 
     def learn(fit: _FoldFit) -> Regression:

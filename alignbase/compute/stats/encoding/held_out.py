@@ -12,6 +12,7 @@ from alignbase.compute.stats.inference.layer_scores import LayerScores, Particip
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 
 NOTHING_VARIES = "the predictors, or all of one participant's channels, are the same for every item"
+_SCALARS = "n_items", "nested", "chance", "n_choices"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,22 +29,27 @@ class HeldOutScores:
         The mean score of the layers that the folds' training items pick.
     detrended : LinearScores, optional
         For a time series, the same without each fold's trend.
+    chance : float
+    n_choices : int, optional
+        For an accuracy, how many independent choices one participant's score is worth at best.
     """
 
     linear: LinearScores
     n_items: int
-    nested: float
+    nested: float = np.nan
     detrended: LinearScores | None = None
+    chance: float = 0
+    n_choices: int | None = None
 
     def to_frame(self) -> pl.DataFrame:
         """Lay it out for the store, with the scores in the first row, and then each group's influence."""
-        columns = {"values": _rows(self.linear), "n_items": self.n_items, "nested": self.nested}
+        columns = {"values": _rows(self.linear)} | {name: getattr(self, name) for name in _SCALARS}
         return pl.DataFrame(columns | ({"detrended": _rows(self.detrended)} if self.detrended else {}))
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> "HeldOutScores":
         detrended = _linear(frame["detrended"]) if "detrended" in frame.columns else None
-        return cls(_linear(frame["values"]), frame["n_items"][0], frame["nested"][0], detrended)
+        return cls(_linear(frame["values"]), detrended=detrended, **frame.select(_SCALARS).row(0, named=True))
 
     def layer_scores(self, design: Design) -> LayerScores:
         """Draw the mean over participants, under the target's `Design.for_held_out`."""
@@ -60,6 +66,8 @@ class HeldOutScores:
             reasons=[NOTHING_VARIES if np.isnan(score) else None for score in mean],
             participants=ParticipantScores(self.linear.scores, mean),
             held_out=self.nested,
+            chance=self.chance,
+            n_choices=self.n_choices and self.n_choices * len(self.linear.scores),
             detrended=detrended,
         )
 

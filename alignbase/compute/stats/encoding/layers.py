@@ -21,8 +21,8 @@ from alignbase.labelled.folds import Split
 from alignbase.labelled.trials import item_means
 
 
-def _alone(features: Features, split: Split, fitting: Fitting) -> RidgePath:
-    groups = fitting.folds.group[split.train]
+def layer_path(features: Features, split: Split, fitting: Fitting) -> RidgePath:
+    groups = fitting.folds.training_groups(split)
     return RidgePath(
         Spectrum.of(features, split), groups, split.training_sets, fitting.penalties, fitting.device
     )
@@ -35,7 +35,7 @@ def fit_layers(
     advance: Advance = no_progress,
 ) -> HeldOut:
     """Call `cross_validate` with a regression for each layer."""
-    return cross_validate([partial(_alone, layer) for layer in layers], responses, fitting, advance)
+    return cross_validate([partial(layer_path, layer) for layer in layers], responses, fitting, advance)
 
 
 def false_discoveries(p: np.ndarray) -> np.ndarray:
@@ -114,6 +114,11 @@ def channel_frame(
         ceiling=ceiling[column],
     )
     return _identity(array)[column // len(times)].hstack(scores)
+
+
+def channel_identities(target: Embeddings) -> pl.DataFrame:
+    """List every participant's channels, with their names and places."""
+    return pl.concat(map(_identity, target.arrays))
 
 
 def _identity(array: xr.DataArray) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Encoding models at each time point. Time points share the eigendecompositions, as participants do."""
 
-from collections.abc import Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,9 @@ from alignbase.compute.stats.encoding.layers import channel_frame, fit_layers
 from alignbase.compute.stats.encoding.repeats import channel_ceilings
 from alignbase.compute.stats.encoding.ridge import Features
 from alignbase.compute.stats.encoding.totals import ChannelScores
-from alignbase.compute.stats.inference.courses import Course
+from alignbase.compute.stats.inference.courses import held_out_course
 from alignbase.compute.stats.inference.design import Design
-from alignbase.compute.stats.inference.estimates import Estimates
-from alignbase.compute.stats.inference.max_statistic import max_t, simultaneous_test
+from alignbase.compute.stats.inference.influence import LinearScores
 from alignbase.compute.stats.numerics.frames import Frames
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress, scale_progress
 from alignbase.compute.stats.numerics.stacks import consecutive
@@ -49,46 +48,36 @@ def encode_over_time(
     Returns
     -------
     dict of DataFrame
-        Those of `Course.frames`, with `p` by the maximum t statistic over times and layers; and "channels".
+        Those of `held_out_course`, and "channels".
     """
     times = target.arrays[0]["time"].to_numpy()
     n_people = len(target.arrays)
     means = [item_means(array, target.items) for array in target.arrays]
     step = max(TERMS_BYTES // (64 * len(target.items) * n_people * len(layers)), 1)
-    scores = []
-    estimates = []
-    over_items = []
+    ceilings = [
+        channel_ceilings(array, target.items, own, fitting.folds)
+        for array, own in zip(target.arrays, means, strict=True)
+    ]
     channels: list[ChannelScores] = []
-    for block in np.split(np.arange(len(times)), range(step, len(times), step)):
-        # Each participant at each time is fitted as one more participant.
-        responses = [np.ascontiguousarray(person[..., time]) for time in block for person in means]
-        held_out = fit_layers(layers, responses, fitting, scale_progress(advance, len(block) / len(times)))
-        channels += held_out.channels
-        for people in consecutive([n_people] * len(block)):
-            at_time = held_out.r.linear.of_participants(people)
-            scores.append(at_time.mean)
-            if design.n_draws:
-                draws = at_time.draws(design)
-                estimates.append(Estimates.of(at_time.mean, draws, design.scheme))
-                over_items.append(Estimates.of(at_time.mean, draws, replace(design.scheme, over="items")))
 
-    p = np.full((len(times), len(layers)), np.nan)
-    is_scored = ~np.isnan(scores)
-    if design.n_draws and is_scored.any():
-        family = Estimates.joined(over_items)[is_scored.ravel()]
-        p[is_scored] = np.where(family.values > 0, simultaneous_test(family, max_t(family)).p / 2, 1)
+    def scores() -> Iterator[LinearScores]:
+        for block in np.split(np.arange(len(times)), range(step, len(times), step)):
+            # Each participant at each time is fitted as one more participant.
+            responses = [np.ascontiguousarray(person[..., time]) for time in block for person in means]
+            held_out = fit_layers(
+                layers, responses, fitting, scale_progress(advance, len(block) / len(times))
+            )
+            channels.extend(held_out.channels)
+            yield from map(held_out.r.linear.of_participants, consecutive([n_people] * len(block)))
 
-    frames = []
-    ceilings = []
-    for person, array in enumerate(target.arrays):
-        ceiling = channel_ceilings(array, target.items, means[person], fitting.folds)
-        frames.append(
-            channel_frame(array, person, _side_by_side(channels[person::n_people]), ceiling.ravel())
-        )
-        ceilings.append(np.ma.masked_invalid(ceiling).mean(axis=0).filled(np.nan))
-    ceiling = np.broadcast_to(np.mean(ceilings, axis=0)[:, None], p.shape)
-    course = Course(design, times, np.array(scores), estimates)
-    return course.frames(len(target.items), p=p, ceiling=ceiling) | {"channels": pl.concat(frames)}
+    by_time = np.mean([np.ma.masked_invalid(own).mean(axis=0).filled(np.nan) for own in ceilings], axis=0)
+    ceiling = np.broadcast_to(by_time[:, None], (len(times), len(layers)))
+    frames = held_out_course(scores(), times, len(fitting.folds.fold), design, ceiling=ceiling)
+    by_channel = [
+        channel_frame(array, person, _side_by_side(channels[person::n_people]), ceilings[person].ravel())
+        for person, array in enumerate(target.arrays)
+    ]
+    return frames | {"channels": pl.concat(by_channel)}
 
 
 def _side_by_side(by_time: Sequence[ChannelScores]) -> ChannelScores:

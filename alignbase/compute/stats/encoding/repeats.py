@@ -32,7 +32,7 @@ def channel_ceilings(
         trials, and v the variance of the means. NaN if no item repeats.
     """
     rows = positions(items, array["item"].to_numpy())
-    counts = np.bincount(rows)
+    counts = np.bincount(rows)[: len(folds.fold)]  # without the items of a target that is trained on
     values = array.to_numpy()
     noise = np.zeros(array.shape[1:])
     for row in np.flatnonzero(counts > 1):

@@ -45,16 +45,27 @@ class Features:
 
     def blocks(self, split: Split) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the training and the held-out rows of some features at a time, scaled by the former alone."""
-        rounding = SAME_DISTANCE if self.values.dtype == np.float32 else _ROUNDING
         for start in range(0, self.values.shape[1], FEATURE_BLOCK):
-            fitted, held_out, mean = split.centred(self.values[:, start : start + FEATURE_BLOCK])
-            release(self.values)
-            if self.is_bounded:
-                held_out = held_out.clip(fitted.min(axis=0), fitted.max(axis=0))
-            spread = np.sqrt(np.einsum("ij,ij->j", fitted, fitted) / len(fitted))
-            factor = 1 / np.where(spread > rounding * np.abs(mean), spread if self.standardize else 1, np.inf)
-            fitted *= factor
-            yield fitted, held_out * factor
+            fitted, held_out, _ = self._scaled(split, slice(start, start + FEATURE_BLOCK))
+            yield fitted, held_out
+
+    def _scaled(self, split: Split, columns: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the centred training and held-out rows, and the factor that each column has got."""
+        rounding = SAME_DISTANCE if self.values.dtype == np.float32 else _ROUNDING
+        fitted, held_out, mean = split.centred(self.values[:, columns])
+        release(self.values)
+        if self.is_bounded:
+            held_out = held_out.clip(fitted.min(axis=0), fitted.max(axis=0))
+        spread = np.sqrt(np.einsum("ij,ij->j", fitted, fitted) / len(fitted))
+        factor = 1 / np.where(spread > rounding * np.abs(mean), spread if self.standardize else 1, np.inf)
+        fitted *= factor
+        return fitted, held_out * factor, factor
+
+    def weights(self, split: Split, dual: np.ndarray) -> np.ndarray:
+        """Turn the training rows' coefficients, (n_train, n_channels), into the unscaled features'."""
+        starts = range(0, self.values.shape[1], FEATURE_BLOCK)
+        blocks = (self._scaled(split, slice(start, start + FEATURE_BLOCK)) for start in starts)
+        return np.vstack([(fitted * factor).T @ dual for fitted, _, factor in blocks])
 
     def kernel(self, split: Split) -> np.ndarray:
         """Return the inner products with the training items, shape (n_train + n_test, n_train)."""
@@ -85,7 +96,7 @@ class Spectrum:
     @classmethod
     def of_kernel(cls, kernel: np.ndarray) -> "Spectrum":
         """Decompose a result of `Features.kernel`."""
-        values, vectors = _eigh(kernel[: kernel.shape[1]])
+        values, vectors = eigenvectors(kernel[: kernel.shape[1]])
         return cls(values, vectors, kernel[kernel.shape[1] :] @ vectors)
 
     @classmethod
@@ -98,11 +109,12 @@ class Spectrum:
     @classmethod
     def of_columns(cls, fitted: np.ndarray, held_out: np.ndarray) -> "Spectrum":
         """Decompose the covariance of centred features, given their training and their held-out rows."""
-        values, axes = _eigh(fitted.T @ fitted)
+        values, axes = eigenvectors(fitted.T @ fitted)
         return cls(values, fitted @ (axes / np.sqrt(values)), held_out @ (axes * np.sqrt(values)))
 
 
-def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def eigenvectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues that are more than rounding, in ascending order, and their vectors."""
     values, vectors = np.linalg.eigh(matrix)
     kept = values > _ROUNDING * values[-1]
     return values[kept], vectors[:, kept]
@@ -224,6 +236,21 @@ class RidgePath:
         chosen = errors.argmin(axis=0)
         shares = np.arange(len(errors))[:, None] == chosen
         return Prediction(self.blend(weights, shares), self.penalties[chosen], errors.min(axis=0))
+
+    def predict_together(self, outputs: np.ndarray) -> np.ndarray:
+        """Predict centred outputs of shape (n_train, n_columns) with the one penalty that suits all best."""
+        values = self._moved(outputs)
+        weights, errors, _ = self.rotate(values, (values * values).sum(0))
+        chosen = int(errors.sum(axis=1).argmin())
+        return self._device.get((self._held_out * self._shrinkage[:, chosen]) @ weights)
+
+    def residuals(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Fit each column with its own penalty. Return its training residuals and held-out predictions."""
+        values = self._moved(centred)
+        weights, errors, _ = self.rotate(values, (values * values).sum(0))
+        shares = np.arange(len(errors))[:, None] == errors.argmin(axis=0)
+        fitted = self._basis.T @ (weights * (1 - self._left.T @ self._moved(shares)))
+        return self._device.get(values - fitted), self.blend(weights, shares)
 
 
 def _leaving_out(

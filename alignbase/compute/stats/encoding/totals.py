@@ -1,20 +1,23 @@
 """Adding up a cross-validation's folds and blocks into scores, influence values and channels' p-values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from alignbase.compute.stats.encoding.blocks import BlockScores, ChannelSums, Fitting
 from alignbase.compute.stats.encoding.held_out import HeldOutScores
+from alignbase.compute.stats.encoding.identification import (
+    CHOICES_IN_A_RANK,
+    PAIRWISE_CHANCE,
+    matches,
+    pairwise_terms,
+)
+from alignbase.compute.stats.encoding.influence import centring_correction, group_influence, inflation_of
 from alignbase.compute.stats.encoding.predicted_rdms import rdm_scores
 from alignbase.compute.stats.inference.influence import LinearScores
 from alignbase.labelled.folds import Folds
-
-# An item moves its own fold's score by being tested, and the others' by being trained on. Only the first is
-# measured. Without signal the two are equal. With signal the second is less, so this errs on the safe side.
-CROSSED_FOLDS = np.sqrt(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +43,15 @@ class HeldOut:
         One for each participant.
     r, r2 : HeldOutScores
         The means over channels.
-    rsa : HeldOutScores
-        The scores of the predicted RDMs.
+    rsa, identification : HeldOutScores
+        The scores of the predicted RDMs, and the pairwise accuracy of the predicted patterns.
     """
 
     channels: list[ChannelScores]
     r: HeldOutScores
     r2: HeldOutScores
     rsa: HeldOutScores
+    identification: HeldOutScores
 
 
 class _Statistic:
@@ -70,6 +74,7 @@ class Totals:
         self._r = _Statistic(self._folds, len(responses), n_regressions)
         self._r2 = _Statistic(self._folds, len(responses), n_regressions)
         self._rsa = _Statistic(self._folds, len(responses), n_regressions)
+        self._identification = _Statistic(self._folds, len(responses), n_regressions)
         self._rsa_denominators = np.zeros_like(self._rsa.by_item)
         self._expected_errors = np.zeros_like(self._r.by_fold)
 
@@ -82,6 +87,7 @@ class Totals:
         correction = centring_correction(len(set(groups)))
         sums = self._channels[person]
         pattern_products = np.zeros(1)
+        match_sums = np.zeros(1)
         for channels, block in blocks:
             at = regressions, channels
             sums.r[at] += block.channels.r
@@ -96,30 +102,39 @@ class Totals:
             self._r2.by_item[is_tested, person, regressions] += block.r2_terms
             self._expected_errors[fold, person, regressions] += block.expected_errors
             pattern_products = pattern_products + block.pattern_products
+            match_sums = match_sums + block.match_sums
         if self._distance:
             confounds = self._folds.confounds.of_items(np.flatnonzero(is_tested))
             scores, numerators, denominators = rdm_scores(pattern_products, self._distance, groups, confounds)
             self._rsa.by_fold[fold, person, regressions] = scores
             self._rsa.by_item[is_tested, person, regressions] = numerators
             self._rsa_denominators[is_tested, person, regressions] = denominators
+            terms = pairwise_terms(matches(match_sums))
+            self._identification.by_fold[fold, person, regressions] = terms.sum(axis=-1) / 2
+            self._identification.by_item[is_tested, person, regressions] = terms.T
 
     def finish(self) -> HeldOut:
         n_channels = np.array([varies.sum() or np.nan for varies in self._varying_channels])[:, None]
         for statistic in (self._r, self._r2):
             statistic.by_fold /= n_channels
             statistic.by_item /= n_channels
-        for statistic in (self._r, self._r2, self._rsa):
+        for statistic in (self._r, self._r2, self._rsa, self._identification):
             statistic.by_fold[:, np.isnan(n_channels) | ~self.varying_regressions] = np.nan
         self._rsa.by_item -= self._rsa.by_fold.mean(axis=0) * self._rsa_denominators
         expected = (self._expected_errors / n_channels).mean(axis=1)
         picks = np.where(self.varying_regressions, expected, np.inf).argmin(axis=1)
-        inflation = CROSSED_FOLDS if len(self._folds) > 1 else 1
+        inflation = inflation_of(self._folds)
         return HeldOut(
             channels=[self._channel_scores(person, inflation) for person in range(len(self._channels))],
             r=self._held_out(self._r, picks, inflation),
             r2=self._held_out(self._r2, picks, inflation),
             # A pair of an RDM is a term of both its items, which already counts its noise twice.
-            rsa=self._held_out(self._rsa, picks, inflation=1, times_counted=2),
+            rsa=self._held_out(self._rsa, picks, inflation=1),
+            identification=replace(
+                self._held_out(self._identification, picks, inflation),
+                chance=PAIRWISE_CHANCE,
+                n_choices=CHOICES_IN_A_RANK * int(np.count_nonzero(self._folds.fold >= 0)),
+            ),
         )
 
     def _channel_scores(self, person: int, inflation: float) -> ChannelScores:
@@ -155,23 +170,9 @@ class Totals:
             special.ndtr(-scaled / np.sqrt(of_permutations)),
         )
 
-    def _held_out(
-        self, statistic: _Statistic, picks: np.ndarray, inflation: float, times_counted: int = 1
-    ) -> HeldOutScores:
-        """A group's influence is how far its items' terms lie above their share of the mean score."""
+    def _held_out(self, statistic: _Statistic, picks: np.ndarray, inflation: float) -> HeldOutScores:
         folds = self._folds
         mean = statistic.by_fold.mean(axis=0)
-        influence = np.zeros((len(folds.tested_groups), *mean.shape))
-        for fold in range(len(folds)):
-            is_tested = folds.fold == fold
-            groups = folds.group[is_tested]
-            factor = inflation * np.sqrt(centring_correction(len(set(groups)))) / len(folds)
-            excess = statistic.by_item[is_tested] - times_counted * mean / len(groups)
-            np.add.at(influence, np.searchsorted(folds.tested_groups, groups), factor * excess)
+        influence = np.where(np.isnan(mean), np.nan, inflation * group_influence(statistic.by_item, folds))
         nested = statistic.by_fold[np.arange(len(folds)), :, picks].mean()
-        return HeldOutScores(LinearScores(mean, influence - influence.mean(axis=0)), len(folds.fold), nested)
-
-
-def centring_correction(n_groups: int) -> float:
-    """Return the factor by which the squared terms of a fold's groups fall short of its score's variance."""
-    return n_groups / max(n_groups - 1, 1)
+        return HeldOutScores(LinearScores(mean, influence), len(folds.fold), nested)

@@ -29,7 +29,7 @@ def compare_models(a: Family, b: Family) -> pl.DataFrame:
     DataFrame
         One row of the table `comparisons`, for `a` less `b`. The tests are those of `difference_tests`. They
         allow for the picking of layers, but not for other comparisons. `difference` is null if a model
-        has no score.
+        has no score, or if the two have different chance levels.
     """
     return compare_all([a, b]).drop("first", "second")
 
@@ -67,7 +67,9 @@ def compare_all(sides: Sequence[Family]) -> pl.DataFrame:
         columns["p_paper"] = paper_difference_p(best[a], best[b], np.minimum(n_pairs[a], n_pairs[b]))
     if design.n_draws:
         columns |= _tests(scored, design.unit_counts)
-    return every_pair.join(to_frame(**columns), ["first", "second"], "left", maintain_order="left")
+    chance = np.array([np.mean([model.chance for model in side]) for side in scored])
+    rows = to_frame(**columns).filter(np.isclose(chance[a], chance[b]))
+    return every_pair.join(rows, ["first", "second"], "left", maintain_order="left")
 
 
 def _tests(sides: Sequence[Family], unit_counts: np.ndarray) -> dict[str, np.ndarray]:

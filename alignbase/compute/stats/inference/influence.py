@@ -45,6 +45,10 @@ class LinearScores:
     def __sub__(self, other: "LinearScores") -> "LinearScores":
         return LinearScores(self.scores - other.scores, self.influence - other.influence)
 
+    def inflated(self, factor: float) -> "LinearScores":
+        """Return the same scores, with standard errors over items that are this many times as large."""
+        return LinearScores(self.scores, factor * self.influence)
+
     def draws(self, design: Design) -> Draws:
         """Compute `mean` in the design's draws of items, of participants and of both."""
         item_counts = design.item_counts.astype(np.float64)

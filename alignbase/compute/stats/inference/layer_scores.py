@@ -76,6 +76,8 @@ class LayerScores:
         The least and the largest possible score.
     chance : float
         The score of an unrelated model, for a test without permutations.
+    knows_chance : bool
+        False where only permutations tell that score, so that there is no test without them.
     n_choices : int, optional
         For an accuracy, the number of choices. No test is then surer than the binomial one.
     has_paper_test : bool
@@ -84,6 +86,8 @@ class LayerScores:
         Whether large-sample methods made the draws.
     detrended : LayerScores, optional
         The same without slow drifts. A layer is above chance only if it is so here too.
+    gain : LayerScores, optional
+        For fitted weights: these scores less those of the plain model on the same pairs.
     """
 
     design: Design
@@ -98,10 +102,12 @@ class LayerScores:
     held_out: float = np.nan
     bounds: tuple[float, float] = (-1, 1)
     chance: float = 0
+    knows_chance: bool = True
     n_choices: int | None = None
     has_paper_test: bool = False
     is_large_sample: bool = False
     detrended: "LayerScores | None" = None
+    gain: "LayerScores | None" = None
 
     def __post_init__(self) -> None:
         # Rounded as in the store, so that a test is the same before and after.

@@ -161,6 +161,26 @@ def simultaneous_test(reported: Estimates, maxima: np.ndarray) -> IntervalTest:
     return IntervalTest(reported.values - margin, reported.values + margin, np.clip(p, SMALLEST_P, 1))
 
 
+def simultaneous_p_above(t: np.ndarray, maxima: np.ndarray, scheme: BootstrapScheme) -> np.ndarray:
+    """Test whether values are above 0, by the maximum t statistic of their family.
+
+    Parameters
+    ----------
+    t : ndarray
+        The values over their standard errors.
+    maxima : ndarray, shape (2 n_draws,)
+        `max_t` of the whole family.
+    scheme : BootstrapScheme
+
+    Returns
+    -------
+    ndarray, in the shape of `t`
+        One-sided, and 1 for a value that is not above 0.
+    """
+    p = np.maximum(ErrorDistribution.of(maxima, scheme).sf(np.abs(t)), special.stdtr(scheme.dof, -t))
+    return np.where(t <= 0, 1, np.clip(p, SMALLEST_P / 2, 0.5))
+
+
 def one_sided_tests(layers: Estimates) -> tuple[np.ndarray, float]:
     """Test whether scores are above 0, by the bootstrap.
 

@@ -9,7 +9,13 @@ from scipy import special
 
 from alignbase.compute.stats.inference.estimates import ALPHA, Estimates
 from alignbase.compute.stats.inference.layer_scores import LayerScores
-from alignbase.compute.stats.inference.max_statistic import gaps_to_best, one_sided_tests, permutation_p
+from alignbase.compute.stats.inference.max_statistic import (
+    gaps_to_best,
+    max_t,
+    one_sided_tests,
+    permutation_p,
+    simultaneous_p_above,
+)
 from alignbase.compute.stats.inference.selection_bias import best_interval
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.rsa.paper import paper_difference_p, paper_score_p
@@ -46,6 +52,8 @@ def score_tables(scores: LayerScores) -> Frames:
             _add_intervals(columns, scores)
         if scores.draws and scores.n_choices:
             _widen_to_binomial(columns, scores, scores.n_choices)
+        if scores.gain:
+            _add_gain(columns, scores, scores.gain)
     by_layer = {name: np.full(n_layers, np.nan) for name in columns.layers}
     for name, values in columns.layers.items():
         by_layer[name][scores.scored] = values
@@ -73,6 +81,8 @@ def _describe(columns: _Columns, scores: LayerScores) -> None:
     top = values.argmax()
     columns.layers["gap"] = values[top] - values
     columns.best["held_out"] = scores.held_out
+    if scores.chance:
+        columns.layers["chance"] = np.full(len(scored), scores.chance)
     if scores.is_large_sample:
         columns.best["large_sample"] = True
     if scores.baseline is not None:
@@ -93,7 +103,7 @@ def _test_against_chance(columns: _Columns, scores: LayerScores) -> None:
         if len(scores.permuted.scores) > 1:
             permuted = permutation_p(scores.permuted.scores[:, scored], scores.permuted.rounding[scored])
             columns.layers["p"], columns.best["p"] = permuted
-    elif "items" in scores.draws:
+    elif "items" in scores.draws and scores.knows_chance:
         over_items = replace(scores.design.scheme, over="items")
         tests = [
             one_sided_tests(own.estimates(scored, over_items).less(scores.chance))
@@ -128,6 +138,17 @@ def _add_intervals(columns: _Columns, scores: LayerScores) -> None:
         "ci_high": high,
         "resampled_over": scheme.over,
     }
+
+
+def _add_gain(columns: _Columns, scores: LayerScores, gain: LayerScores) -> None:
+    """Set a fit beside the plain model. Its test is about these participants, as that against chance is."""
+    scored = scores.scored
+    columns.layers["plain_score"] = (scores.values[scored] - gain.values[scored]).clip(-1, 1)
+    if gain.draws:
+        columns.layers["gain_ci_low"], columns.layers["gain_ci_high"] = gain.estimates(scored).interval()
+        over_items = gain.estimates(scored, replace(gain.design.scheme, over="items"))
+        t = over_items.values / over_items.standard_error()
+        columns.layers["p_gain"] = simultaneous_p_above(t, max_t(over_items), over_items.scheme)
 
 
 def _widen_to_binomial(columns: _Columns, scores: LayerScores, n_choices: int) -> None:

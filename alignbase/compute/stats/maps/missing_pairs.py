@@ -52,7 +52,7 @@ class PermutedModel:
         return moved / np.maximum(np.linalg.norm(moved, axis=2, keepdims=True), SAME_SCORE)
 
     def statistics(self, units: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Score RDMs as the permutations do. With controls, see `RankedLayers.test_statistics`."""
+        """Score RDMs as the permutations do. With controls, see `UnitLayers.test_statistics`."""
         layers = self.layers(slice(1))[:, 0].astype(np.float64)
         products = np.where(np.isnan(scores), np.nan, units @ layers.T)
         if not self._has_controls:

@@ -13,9 +13,10 @@ from scipy.spatial import KDTree
 from alignbase.compute.stats.inference.design import Design, with_fewer_permutations
 from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.inference.max_statistic import corrected_p, sign_flip_p
-from alignbase.compute.stats.maps.ranked_layers import RankedLayers, rank_models
+from alignbase.compute.stats.maps.unit_layers import UnitLayers, unit_layers_of
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.numerics.parallel import THREADS, Advance, mapping, no_progress
+from alignbase.compute.stats.rsa.similarity import SPEARMAN, Similarity
 from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import Dissimilarity, TrialDistances
@@ -83,11 +84,11 @@ class Spheres:
 
 @dataclass(frozen=True, eq=False)
 class _SphereScores:
-    """The results of `RankedLayers` in some spheres, with the layers along the last axis.
+    """The results of `UnitLayers` in some spheres, with the layers along the last axis.
 
     Attributes
     ----------
-    scores, without_curves : ndarray, shape (n_participants, n_spheres, n_layers)
+    scores, tested : ndarray, shape (n_participants, n_spheres, n_layers)
     statistics : ndarray, shape (n_spheres, n_layers)
         The group's test statistics.
     maxima : ndarray, shape (n_orders, n_layers)
@@ -95,7 +96,7 @@ class _SphereScores:
     """
 
     scores: np.ndarray
-    without_curves: np.ndarray
+    tested: np.ndarray
     statistics: np.ndarray
     maxima: np.ndarray
 
@@ -107,6 +108,7 @@ def searchlight_maps(
     searchlight: Searchlight,
     design: Design,
     advance: Advance = no_progress,
+    similarity: Similarity = SPEARMAN,
 ) -> list[Frames]:
     """Score every layer in the neighbourhood of each channel that all participants have.
 
@@ -121,6 +123,8 @@ def searchlight_maps(
         The target's design, which deals the permutations.
     advance : callable
         Called with each share of the work as it is finished. The shares add up to 1.
+    similarity : Similarity
+        As `UnitLayers` takes it.
 
     Returns
     -------
@@ -147,23 +151,23 @@ def searchlight_maps(
     blocks = np.split(centres, range(block_size, len(centres), block_size))
     by_number = centres.argsort()
     frames = {}
-    for ranked, rows_by_model in rank_models(models, controls, known, design):
+    for prepared, rows_by_model in unit_layers_of(similarity, models, controls, known, design):
         scores = []
-        without_curves = []
+        tested = []
         statistics = []
-        maxima = np.full((len(ranked.orders), len(ranked.layers)), -np.inf)
-        on_own_pairs = list(zip(people, map(ranked.on, own_pairs), strict=True))
+        maxima = np.full((len(prepared.orders), len(prepared.layers)), -np.inf)
+        on_own_pairs = list(zip(people, map(prepared.on, own_pairs), strict=True))
         with mapping(THREADS) as in_parallel:
-            for part in in_parallel(partial(_score_block, ranked, on_own_pairs, design.dependence), blocks):
+            for part in in_parallel(partial(_score_block, prepared, on_own_pairs, design.dependence), blocks):
                 scores.append(part.scores)
-                without_curves.append(part.without_curves)
+                tested.append(part.tested)
                 statistics.append(part.statistics)
                 np.maximum(maxima, part.maxima, out=maxima)
                 advance(len(part.statistics) / len(centres) * len(rows_by_model) / len(models))
         for number, rows in rows_by_model.items():
             own = _SphereScores(
                 np.concatenate([part[..., rows] for part in scores], axis=1)[:, by_number],
-                np.concatenate([part[..., rows] for part in without_curves], axis=1)[:, by_number],
+                np.concatenate([part[..., rows] for part in tested], axis=1)[:, by_number],
                 np.concatenate([part[:, rows] for part in statistics])[by_number],
                 maxima[:, rows],
             )
@@ -172,33 +176,33 @@ def searchlight_maps(
 
 
 def _score_block(
-    ranked: RankedLayers,
-    people: Sequence[tuple[Spheres, RankedLayers]],
+    prepared: UnitLayers,
+    people: Sequence[tuple[Spheres, UnitLayers]],
     dependence: Dependence,
     centres: np.ndarray,
 ) -> _SphereScores:
-    shape = (len(people), len(centres), len(ranked.layers))
+    shape = (len(people), len(centres), len(prepared.layers))
     scores = np.empty(shape, np.float32)
-    without_curves = np.empty(shape, np.float32) if ranked.has_controls else scores
+    tested = scores if prepared.tests_its_scores else np.empty(shape, np.float32)
     # A mean of correlations is the product with the mean of the unit vectors, so orders are tried only once.
-    mean_units = np.zeros((len(centres), ranked.layers.shape[1]), np.float32)
+    mean_units = np.zeros((len(centres), prepared.layers.shape[1]), np.float32)
     for number, (person, own) in enumerate(people):
         start = 0
-        pairs = slice(None) if own is ranked else own.known[ranked.known]
+        pairs = slice(None) if own is prepared else own.known[prepared.known]
         # On a share of the pairs, the layers' unit vectors have that share of their sum of squares.
-        weight = np.sqrt(ranked.known.sum() / max(own.known.sum(), 1)) if own is not ranked else 1
+        weight = np.sqrt(prepared.known.sum() / max(own.known.sum(), 1)) if own is not prepared else 1
         for rdms in person.rdms(centres):
             units = own.units(dependence.adjusted(rdms))
             spheres = slice(start, start + len(units))
             start = spheres.stop
-            scores[number, spheres], without_curves[number, spheres] = own.scores(units)
-            if ranked.is_tested:
+            scores[number, spheres], tested[number, spheres] = own.scores(units)
+            if prepared.is_tested:
                 mean_units[spheres, pairs] += units / (len(people) / weight)
-    means = scores.mean(axis=0, dtype=np.float64), without_curves.mean(axis=0, dtype=np.float64)
-    if any(own is not ranked for _, own in people):
-        means = ranked.scores(mean_units)  # ranked as under the permutations, and not on anyone's own pairs
-    statistics = ranked.test_statistics(mean_units, *means)
-    return _SphereScores(scores, without_curves, statistics, ranked.permuted_maxima(mean_units))
+    means = scores.mean(axis=0, dtype=np.float64), tested.mean(axis=0, dtype=np.float64)
+    if any(own is not prepared for _, own in people):
+        means = prepared.scores(mean_units)  # scaled as under the permutations, and not on anyone's own pairs
+    statistics = prepared.test_statistics(mean_units, *means)
+    return _SphereScores(scores, tested, statistics, prepared.permuted_maxima(mean_units))
 
 
 def _frames(found: _SphereScores, centres: np.ndarray, searchlight: Searchlight, design: Design) -> Frames:
@@ -207,7 +211,7 @@ def _frames(found: _SphereScores, centres: np.ndarray, searchlight: Searchlight,
     values = {
         "rho": found.scores.mean(axis=0, dtype=np.float64),
         "p": corrected_p(found.statistics, found.maxima.max(axis=1)),
-        "p_participants": sign_flip_p(found.without_curves, design),
+        "p_participants": sign_flip_p(found.tested, design),
     }
     places = dict(zip("xyz", searchlight.places(centres), strict=True))
     described = searchlight.space.describe(centres)

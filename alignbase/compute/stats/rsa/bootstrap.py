@@ -1,7 +1,7 @@
 """Layers against a group of participants: as observed, with the items permuted, and in bootstrap draws."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal
 
@@ -21,6 +21,7 @@ from alignbase.compute.stats.rsa.raters import RatedPairs, with_rater_errors
 from alignbase.compute.stats.rsa.similarity import SPEARMAN, Similarity
 from alignbase.compute.stats.rsa.standardising import FixedPoint, SortedRDMs, similarities, standardise
 from alignbase.compute.stats.rsa.weighted import weighted_scores
+from alignbase.compute.stats.rsa.whitening import Whitening
 from alignbase.labelled.distances import degenerate_reason
 from alignbase.labelled.raters import Ratings
 
@@ -63,6 +64,19 @@ class GroupScorer:
     people: np.ndarray
     pools: bool = True
     ratings: Ratings | None = None
+
+    def whitened(self) -> "GroupScorer":
+        """Return the scorer of the whitened RDMs, if its similarity whitens. Draws keep that whitening."""
+        if not self.similarity.whitens:
+            return self
+        whiten = Whitening(self.similarity, self.pair_index)
+        return replace(
+            self,
+            similarity=self.similarity.after_whitening,
+            layers=whiten(self.layers),
+            people=whiten(self.people),
+            ratings=self.ratings and whiten.ratings(self.ratings, self.people[0]),
+        )
 
     @property
     def is_pooled(self) -> bool:

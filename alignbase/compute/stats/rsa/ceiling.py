@@ -11,8 +11,9 @@ from alignbase.compute.stats.rsa.large_sample.group import LargeGroup, is_large
 from alignbase.compute.stats.rsa.pairs import PairIndex
 from alignbase.compute.stats.rsa.similarity import PEARSON, RHO_A, SPEARMAN, Similarity
 from alignbase.compute.stats.rsa.sparse import positive_mean_p
-from alignbase.compute.stats.rsa.standardising import similarities, standardise
+from alignbase.compute.stats.rsa.standardising import standardise
 from alignbase.compute.stats.rsa.unscorable import shared_reason
+from alignbase.compute.stats.rsa.whitening import Whitening
 from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.distances import degenerate_reason
 
@@ -71,17 +72,17 @@ def _ceiling(similarity: Similarity, target: RDMs, design: Design) -> dict[str, 
     else:
         units = standardise(similarity, people)
     pool = units.sum(axis=0)
+    whiten = Whitening(similarity, PairIndex.condensed(design.items.size).select(shared))
     against_others = [
-        similarities(similarity, rdm[None], (pool - unit)[None])
-        for rdm, unit in zip(people, units, strict=True)
+        whiten.similarities(rdm[None], (pool - unit)[None]) for rdm, unit in zip(people, units, strict=True)
     ]
     columns = {
         "n_participants": len(people),
         "lower": np.nan_to_num(against_others).mean(),
-        "upper": np.nan_to_num(similarities(similarity, people, pool[None])).mean(),
+        "upper": np.nan_to_num(whiten.similarities(people, pool[None])).mean(),
     }
     if design.n_permutations:
-        centred = standardise(SPEARMAN if similarity.ranks else PEARSON, people)
+        centred = standardise(SPEARMAN if similarity.ranks else PEARSON, whiten(people))
         columns["p"] = _agreement_p(centred, shared, design)
     return columns
 
@@ -92,6 +93,7 @@ def _ceiling_on_own_pairs(similarity: Similarity, target: RDMs, design: Design) 
     if len(people) < 2:
         return {"n_participants": len(people)}
     is_known = ~np.isnan(people)
+    every_pair = PairIndex.condensed(design.items.size).under(design)
 
     def scaled(how: Similarity) -> np.ndarray:
         """Give each participant's pairs a mean square of 1, and those that they lack a 0."""
@@ -105,7 +107,9 @@ def _ceiling_on_own_pairs(similarity: Similarity, target: RDMs, design: Design) 
         pool = total[shared] / n_having[shared]
         if shared_reason(rdm[shared], pool):
             return np.nan
-        return similarities(similarity, rdm[None, shared], pool[None])[0, 0]
+        return Whitening(similarity, every_pair.select(shared)).similarities(rdm[None, shared], pool[None])[
+            0, 0
+        ]
 
     units = scaled(SPEARMAN if similarity.ranks else similarity)
     total = units.sum(axis=0)
@@ -119,7 +123,7 @@ def _ceiling_on_own_pairs(similarity: Similarity, target: RDMs, design: Design) 
     columns = {"n_participants": len(people), "lower": np.nanmean(lower), "upper": upper}
     if design.n_permutations:
         centred = scaled(SPEARMAN if similarity.ranks else PEARSON)[:, n_having > 1]
-        in_several = PairIndex.condensed(design.items.size).under(design).select(n_having > 1)
+        in_several = every_pair.select(n_having > 1)
         columns["p"] = positive_mean_p(
             np.square(centred.sum(axis=0)) - np.square(centred).sum(axis=0), in_several
         )

@@ -18,7 +18,7 @@ from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.layer_scores import LayerScores
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.compute.stats.rsa.bootstrap import GroupScorer
-from alignbase.compute.stats.rsa.layer_pairs import all_layer_pairs
+from alignbase.compute.stats.rsa.layer_pairs import Between, all_layer_pairs
 from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors
 from alignbase.compute.stats.rsa.procrustes import ProcrustesScorer, procrustes_similarities, square_root
 from alignbase.compute.stats.rsa.scoring import TargetScorer
@@ -71,7 +71,7 @@ class Kernel:
     similarity: Similarity = COSINE
     min_items: int = 4
     group_scorer: type[GroupScorer] = GroupScorer
-    between: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    between: Between | None = None
 
     def score(
         self, models: Sequence[Embeddings], target: Embeddings, design: Design, advance: Advance = no_progress
@@ -108,7 +108,7 @@ class Kernel:
         """Score each layer of one model against each layer of another, shape (n_layers_a, n_layers_b)."""
         require_same_items(a, b)
         between = self.between or partial(similarities, self.similarity)
-        return all_layer_pairs(between, self.vectors(a), self.vectors(b))
+        return all_layer_pairs(lambda _: between, self.vectors(a), self.vectors(b))
 
     def vectors(self, embeddings: Embeddings) -> PairVectors:
         """Turn each layer or participant into the `entries` of its kernel, shape (n_layers, n_entries)."""

@@ -1,15 +1,17 @@
 """Each layer of one model against each layer of another."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from alignbase.compute.stats.rsa.pairs import PairVectors, group_by_missing_pairs, submatrix
+from alignbase.compute.stats.rsa.pairs import PairIndex, PairVectors, group_by_missing_pairs, submatrix
 from alignbase.compute.stats.rsa.similarity import Similarity
-from alignbase.compute.stats.rsa.standardising import similarities
+from alignbase.compute.stats.rsa.whitening import Whitening
 from alignbase.labelled.arrays import RDMs, require_same_items
 from alignbase.labelled.distances import degenerate_reason
+
+# Scores each of one stack of vectors against each of another.
+Between = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def rdm_layer_pairs(similarity: Similarity, a: RDMs, b: RDMs) -> np.ndarray:
@@ -27,13 +29,18 @@ def rdm_layer_pairs(similarity: Similarity, a: RDMs, b: RDMs) -> np.ndarray:
         NaN where a score is undefined.
     """
     require_same_items(a, b)
-    return all_layer_pairs(partial(similarities, similarity), PairVectors.of(a), PairVectors.of(b))
+    every_pair = PairIndex.condensed(len(a.items))
+    return all_layer_pairs(
+        lambda shared: Whitening(similarity, every_pair.select(shared)).similarities,
+        PairVectors.of(a),
+        PairVectors.of(b),
+    )
 
 
 def all_layer_pairs(
-    between: Callable[[np.ndarray, np.ndarray], np.ndarray], a: PairVectors, b: PairVectors
+    between_on: Callable[[np.ndarray], Between], a: PairVectors, b: PairVectors
 ) -> np.ndarray:
-    """Apply a function that scores two stacks of vectors to those that have the same pairs."""
+    """Score the vectors that have the same pairs. `between_on` takes a mask of those pairs."""
     scores = np.full((len(a.names), len(b.names)), np.nan)
     for rows, in_a in group_by_missing_pairs(a.values, a.usable()):
         for columns, in_b in group_by_missing_pairs(b.values, b.usable()):
@@ -41,7 +48,7 @@ def all_layer_pairs(
             left = _scorable(a, rows, shared)
             right = _scorable(b, columns, shared)
             if left and right:
-                scores[np.ix_(left, right)] = between(
+                scores[np.ix_(left, right)] = between_on(shared)(
                     submatrix(a.values, left, shared), submatrix(b.values, right, shared)
                 )
     return scores

@@ -20,6 +20,7 @@ from alignbase.compute.stats.rsa.standardising import (
     standardise,
 )
 from alignbase.compute.stats.rsa.weighted import weighted_scores
+from alignbase.compute.stats.rsa.whitening import Whitening
 
 
 def permuted_scores(
@@ -100,7 +101,7 @@ def permuted_on_pairs(
     pair_index : PairIndex
         The pairs that the sparse side has.
     fixed : ndarray, shape (n_fixed, n_pairs)
-        Its RDMs.
+        Its RDMs, after any whitening.
     complete : ndarray, shape (n_complete, n_all_pairs)
         Condensed RDMs that have every pair among those items.
     orders : ndarray, shape (n_orders, n_items)
@@ -114,10 +115,12 @@ def permuted_on_pairs(
         0 where a score is undefined.
     """
     every_pair = PairIndex.condensed(pair_index.n_items)
+    whiten = Whitening(similarity, pair_index)
+    similarity = similarity.after_whitening
     units = standardise(similarity, fixed)
 
     def score(square: np.ndarray, block: slice) -> np.ndarray:
-        moved = pair_index.permute(square, orders[block])
+        moved = whiten(pair_index.permute(square, orders[block]))
         if similarity.counts_concordance:
             return similarities(similarity, moved, fixed)
         return np.einsum("op,fp->of", standardise(similarity, moved), units)

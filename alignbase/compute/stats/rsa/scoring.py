@@ -22,8 +22,8 @@ from alignbase.compute.stats.rsa.pairs import (
 from alignbase.compute.stats.rsa.permutation import permuted_on_pairs, permuted_scores
 from alignbase.compute.stats.rsa.similarity import SPEARMAN, Similarity
 from alignbase.compute.stats.rsa.stacked_scores import StackedScores
-from alignbase.compute.stats.rsa.standardising import similarities
 from alignbase.compute.stats.rsa.unscorable import shared_reason, target_reason
+from alignbase.compute.stats.rsa.whitening import Whitening
 from alignbase.labelled.arrays import RDMs, require_same_items
 
 HELD_OUT_MIN_UNITS = 8
@@ -91,19 +91,23 @@ def score_rdms(
                 vectors, target_reason(people), scale_progress(advance, len(places) / len(models))
             )
             found |= zip(places, scored, strict=True)
-    return [replace(found[place], has_paper_test=similarity == SPEARMAN) for place in range(len(models))]
+    return [
+        replace(found[place], has_paper_test=similarity == SPEARMAN, knows_chance=similarity.is_centred)
+        for place in range(len(models))
+    ]
 
 
 def _on_own_pairs(similarity: Similarity, model: RDMs, target: RDMs) -> ParticipantScores:
     """Score the layers against each participant, on the pairs that this one has."""
     scores = np.full((len(target.names), len(model.names)), np.nan)
-    for person, distances in enumerate(target.values):
-        for layer, predicted in enumerate(model.values):
-            shared = ~np.isnan(distances) & ~np.isnan(predicted)
-            if not shared_reason(predicted[shared], distances[shared]):
-                scores[person, layer] = similarities(
-                    similarity, predicted[None, shared], distances[None, shared]
-                )[0, 0]
+    every_pair = PairIndex.condensed(len(target.items))
+    for layers, in_model in group_by_missing_pairs(model.values, list(range(len(model.names)))):
+        for person, distances in enumerate(target.values):
+            shared = in_model & ~np.isnan(distances)
+            own = distances[shared]
+            if usable := [layer for layer in layers if not shared_reason(model.values[layer, shared], own)]:
+                between = Whitening(similarity, every_pair.select(shared)).similarities
+                scores[person, usable] = between(submatrix(model.values, usable, shared), own[None])[:, 0]
     n_scored = np.count_nonzero(~np.isnan(scores), axis=0)
     return ParticipantScores(scores, np.nansum(scores, axis=0) / np.where(n_scored, n_scored, np.nan))
 
@@ -195,7 +199,7 @@ class TargetScorer:
             submatrix(self.people.values, list(range(len(self.people.names))), shared),
             self.pools,
             self.people.ratings,
-        )
+        ).whitened()
         results.values[rows] = scorer.group_score
         results.by_participant[np.ix_(scorer.scorable, np.array(rows))] = scorer.by_participant.T
         results.participant_mean[rows] = row_means(scorer.by_participant)
@@ -257,7 +261,7 @@ class TargetScorer:
         pair_index = scorer.pair_index
         layers = scorer.layers
         targets = scorer.group_targets
-        permute = partial(permuted_scores, self.similarity)
+        permute = partial(permuted_scores, scorer.similarity)
         if (kept := pair_index.is_compared).all():
             return permute(pair_index, layers, targets, orders, advance)
         # A kernel keeps the entries within groups, but groups of unequal size cannot trade them.

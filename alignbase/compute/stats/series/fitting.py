@@ -35,14 +35,32 @@ class FoldRegression:
 
     def predict(self, responses: np.ndarray, channels: slice) -> np.ndarray:
         """Predict these channels' held-out samples, less the training mean. (n_channels, n_test)."""
+        predicted = np.zeros((len(responses), len(self.split.test)), np.float32)
+        for weights, _, held_out in self._weights(responses, channels):
+            predicted += weights @ held_out
+        return predicted
+
+    def residuals(
+        self, responses: np.ndarray, channels: slice, runs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return what the fit leaves of the training and of the held-out samples, centred in their `runs`."""
+        train = self.split.train
+        test = self.split.test
+        fitted = responses.take(train, axis=1)
+        held_out = responses.take(test, axis=1)
+        for weights, vectors, of_held_out in self._weights(responses, channels):
+            fitted -= weights @ vectors.T
+            held_out -= weights @ of_held_out
+        return centred_in_runs(fitted, runs[train]), centred_in_runs(held_out, runs[test])
+
+    def _weights(self, responses: np.ndarray, channels: slice) -> Iterator[tuple[np.ndarray, ...]]:
+        """Yield each kernel's weights on its eigenvectors, and those in the training and held-out rows."""
         # The eigenvectors are orthogonal to the intercepts, so the responses need no centring.
         trained = responses.take(self.split.train, axis=1)
-        predicted = np.zeros((len(responses), len(self.split.test)), np.float32)
         for (vectors, shrinkage, held_out), shares in zip(
             self._kernels, self._choice.shares(channels), strict=True
         ):
-            predicted += ((trained @ vectors) * (shares.T.astype(np.float32) @ shrinkage)) @ held_out
-        return predicted
+            yield (trained @ vectors) * (shares.T.astype(np.float32) @ shrinkage), vectors, held_out
 
 
 class Traces(NamedTuple):

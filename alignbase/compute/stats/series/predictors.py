@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from alignbase.compute.stats.encoding.banded import distinct_weights
 from alignbase.compute.stats.encoding.ridge import Features, Spectrum
 from alignbase.labelled.folds import Split
 from alignbase.labelled.wide import feature_blocks
@@ -111,8 +112,7 @@ class WeightedBands:
     @classmethod
     def of(cls, bands: Sequence[SeriesBand], weights: np.ndarray) -> "WeightedBands":
         """Keep the distinct weightings."""
-        weights = weights[weights.any(axis=1)]
-        return cls(bands, np.unique((weights / weights.sum(axis=1, keepdims=True)).round(12), axis=0))
+        return cls(bands, distinct_weights(weights))
 
     def without(self, position: int) -> "WeightedBands":
         others = [*self.bands[:position], *self.bands[position + 1 :]]

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from alignbase.compute.stats.encoding.totals import CROSSED_FOLDS, centring_correction
+from alignbase.compute.stats.encoding.influence import centring_correction, inflation_of
 from alignbase.compute.stats.inference.influence import LinearScores
 from alignbase.compute.stats.series.channels import spans_of
 from alignbase.labelled.time_folds import TimeFolds
@@ -125,6 +125,5 @@ class StretchScores:
         folds = self.folds
         fold = folds.fold_of_stretch
         corrections = np.array([centring_correction(count) for count in np.bincount(fold)])[fold]
-        inflation = CROSSED_FOLDS if len(folds) > 1 else 1
-        influence = excess * (inflation * np.sqrt(corrections) / len(folds))[:, None]
+        influence = excess * (inflation_of(folds) * np.sqrt(corrections) / len(folds))[:, None]
         return influence - influence.mean(axis=0)

@@ -14,6 +14,7 @@ from alignbase.compute.stats.series.fitting import fit_series
 from alignbase.compute.stats.series.layers import participant_scores, threads_for
 from alignbase.compute.stats.series.penalties import choose_penalties
 from alignbase.compute.stats.series.predictors import SeriesBand, WeightedBands
+from alignbase.compute.stats.series.residual_test import ResidualSeries
 from alignbase.labelled.series import TimeSeries
 from alignbase.labelled.time_folds import TimeFolds
 
@@ -57,12 +58,17 @@ def series_beyond_controls(
     """
     held = list(map(SeriesBand, controls))
     weights = band_weights(1 + len(held))
+    beyond = ResidualSeries(held, series, folds)
     with_layers = []
+    residual = []
     for layer in layers:
-        model = WeightedBands.of([SeriesBand([layer]), *held], weights)
+        band = SeriesBand([layer])
+        model = WeightedBands.of([band, *held], weights)
         with_layers.append(_r2(model, series, folds))
+        residual.append(beyond.correlation(band))
         advance(1 / n_layers)
-    rows = unique_rows(LinearScores.joined(with_layers), _r2(model.without(0), series, folds), design)
+    reduced = _r2(model.without(0), series, folds)
+    rows = unique_rows(LinearScores.joined(with_layers), reduced, LinearScores.joined(residual), design)
     return rows.with_columns(layer=np.arange(len(with_layers)) + 1)
 
 
@@ -92,5 +98,9 @@ def series_unique_to_each(
     for model in (whole, *map(whole.without, range(len(bands)))):
         scores.append(_r2(model, series, folds))
         advance(1 / (1 + len(bands)))
-    rows = unique_rows(scores[0], LinearScores.joined(scores[1:]), design)
+    residual = [
+        ResidualSeries(whole.without(position).bands, series, folds).correlation(band)
+        for position, band in enumerate(whole.bands)
+    ]
+    rows = unique_rows(scores[0], LinearScores.joined(scores[1:]), LinearScores.joined(residual), design)
     return rows.drop("p_best", strict=False).with_columns(position=np.arange(len(bands)) + 1)

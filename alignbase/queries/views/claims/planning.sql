@@ -17,8 +17,8 @@ JOIN comparisons USING (run_id)
 JOIN (
     SELECT run_id, condition, target, n_items, n_units, n_participants FROM study_designs
 ) USING (run_id, condition, target)
--- More items improve an encoding model as well, which the plan cannot foresee.
-WHERE analysis = 'models' AND se IS NOT NULL AND measure NOT LIKE 'encoding%'
+-- More items improve a fit as well, which the plan cannot foresee.
+WHERE analysis = 'models' AND se IS NOT NULL AND measure NOT IN (SELECT measure FROM held_out_measures)
 UNION ALL BY NAME
 SELECT
     study, source, measure, name AS comparison, n_items, n_participants, difference, resolvable,
@@ -27,5 +27,5 @@ SELECT
     (SELECT round(contrasts.n_items * min(n_units / n_items))::BIGINT FROM study_designs
         WHERE run_id = contrasts.run_id) AS n_units
 FROM contrasts
-WHERE se IS NOT NULL AND measure NOT LIKE 'encoding%'
+WHERE se IS NOT NULL AND measure NOT IN (SELECT measure FROM held_out_measures)
 ORDER BY study, target NULLS FIRST, condition, measure, comparison

@@ -14,7 +14,9 @@
 WITH named AS (
     SELECT
         *, model || if(count(DISTINCT input) OVER (PARTITION BY run_id, model) > 1, ' (' || input || ')', '') AS name,
-        rho IS NULL AND count(rho) OVER (PARTITION BY run_id, condition, target, model, input) > 0 AS is_missed
+        -- What holds of an encoding model or a decoder is a conclusion of its own.
+        if(fitted_by IS NULL, '', ' by ' || measure) AS by_fit,
+        rho IS NULL AND count(rho) OVER (PARTITION BY run_id, condition, target, model, input, by_fit) > 0 AS is_missed
     FROM robustness
 ),
 
@@ -27,12 +29,13 @@ outcomes AS (
     UNION ALL
     -- A variant that cannot score a rival does not show that a model is the highest.
     SELECT
-        run_id, variant, condition, target, 2, 'highest', name || ' scores highest',
+        run_id, variant, condition, target, 2, 'highest', name || ' scores highest' || by_fit,
         if(rank = 1 AND bool_or(is_missed) OVER (PARTITION BY run_id, variant, condition, target), NULL, rank = 1)
     FROM named
+    WHERE measure <> 'classification' -- whose models differ in their chance levels
     UNION ALL
     SELECT
-        run_id, variant, condition, target, 3, 'better', a.name || ' beats ' || b.name,
+        run_id, variant, condition, target, 3, 'better', a.name || ' beats ' || b.name || a.by_fit,
         significant AND tests.ci_low > 0
     FROM named AS a
     JOIN named AS b USING (run_id, variant, condition, target)
@@ -43,7 +46,7 @@ outcomes AS (
         ON (run, its_variant, its_condition, its_target) = (run_id, variant, condition, target)
         AND (model_a, input_a, model_b, input_b) = (a.model, a.input, b.model, b.input)
     UNION ALL
-    SELECT run_id, variant, condition, target, 4, 'related', name || ' is related to the target', p < 0.05
+    SELECT run_id, variant, condition, target, 4, 'related', name || ' is related to the target' || by_fit, p < 0.05
     FROM named
 )
 

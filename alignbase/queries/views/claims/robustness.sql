@@ -10,8 +10,9 @@ SELECT
     if(score IS NULL, NULL, rank() OVER (
         PARTITION BY run_id, condition, target, variant ORDER BY round(score, 10) DESC NULLS LAST
     )) AS rank,
-    ci_low, ci_high, p, reason, variant_position, family, position, run_id, job_key
+    ci_low, ci_high, p, reason, variant_position, family, position, run_id, job_key, fitted_by
 FROM current_runs
 JOIN variant_scores USING (run_id)
 JOIN models USING (run_id, model)
+LEFT JOIN held_out_measures USING (measure)
 ORDER BY study, condition, target, variant_position, rank NULLS LAST, position, input

@@ -4,7 +4,7 @@
 -- note: p is for one layer that was chosen beforehand. For the best layer, read p_best.
 -- column p_uncorrected: p without Bonferroni's correction over an atlas's regions
 -- column p_best_uncorrected: p_best without Bonferroni's correction over an atlas's regions
--- show: study, model, input, condition, target, controls, layer, total_r2, unique_r2, ci_low, ci_high, p, p_best, is_best, reason
+-- show: study, model, input, condition, target, controls, layer, total_r2, unique_r2, ci_low, ci_high, residual_r, p, p_best, is_best, reason
 -- report: 66 Encoding beyond the controls
 SELECT
     study, source, model, input, condition, target, controls, layer, unique_r2, total_r2, ci_low, ci_high,
@@ -13,7 +13,7 @@ SELECT
         PARTITION BY run_id, model, input, condition, target, controls ORDER BY unique_r2 DESC NULLS LAST, layer
     ) = 1 AS is_best,
     reason, family, position, run_id, job_key,
-    p AS p_uncorrected, p_best AS p_best_uncorrected
+    p AS p_uncorrected, p_best AS p_best_uncorrected, residual_r
 FROM current_runs
 JOIN controlled_fits USING (run_id)
 JOIN models USING (run_id, model)

@@ -8,12 +8,13 @@
 -- column normalized_r: r over the ceiling
 -- column ceiling_reason: Why there is no ceiling or no normalized_r
 -- column predicted_rho: Spearman's correlation between the RDMs of the predicted and the measured responses
+-- column identification: How often a held-out pattern correlates more with its own prediction than with another of the fold; chance is 0.5
 -- column n_participants: The participants whose channels were predicted
 -- column n_channels: The channels of all participants
 -- column n_scored: Those that have a score. A constant channel has none
 -- column n_significant: Those with r above 0, at a false discovery rate of 0.05 in each participant
--- show: study, model, input, condition, target, layer, layer_name, r, ci_low, ci_high, p, r2, normalized_r
--- show: predicted_rho, is_best
+-- show: study, model, input, condition, target, trained_on, layer, layer_name, r, ci_low, ci_high, p, r2, normalized_r
+-- show: predicted_rho, identification, is_best
 -- score: r
 -- measure: encoding
 WITH fits AS (
@@ -30,9 +31,12 @@ WITH fits AS (
 ),
 
 predicted AS (
-    SELECT run_id, model, input, condition, target, layer, score AS predicted_rho
+    SELECT
+        run_id, model, input, condition, target, layer,
+        any_value(score) FILTER (measure = 'encoding-rsa') AS predicted_rho,
+        any_value(score) FILTER (measure = 'identification') AS identification
     FROM scores
-    WHERE measure = 'encoding-rsa'
+    GROUP BY ALL
 )
 
 SELECT
@@ -47,10 +51,11 @@ SELECT
     END AS ceiling_reason,
     predicted_rho, is_best, gap, p_gap, differs_from_best, n_items, n_held_out, n_groups, n_folds, n_participants,
     n_channels, n_scored, n_significant, reason, family, position, run_id, job_key, depth, tags, detrended_r,
-    p_uncorrected
+    p_uncorrected, identification, trained_on
 FROM measure_scores
 JOIN fits USING (run_id, model, input, condition, target, layer)
 LEFT JOIN predicted USING (run_id, model, input, condition, target, layer)
 LEFT JOIN (SELECT run_id, condition, target, n_samples FROM series_targets) USING (run_id, condition, target)
+LEFT JOIN trained_targets USING (run_id, condition, target)
 WHERE measure = 'encoding'
 ORDER BY study, condition, target, position, input, layer

@@ -9,7 +9,7 @@
 -- measure: triplets
 SELECT
     study, source, model, input, condition, target, layer, layer_name, score AS accuracy, ci_low, ci_high, p,
-    is_best, gap, p_gap, differs_from_best, chance, ceiling_lower, ceiling_upper, task, n_items, n_judgements,
+    is_best, gap, p_gap, differs_from_best, triplet_ceilings.chance, ceiling_lower, ceiling_upper, task, n_items, n_judgements,
     n_distinct, n_repeated, reason, family, position, run_id, measure_scores.job_key, depth, tags
 FROM measure_scores
 JOIN triplet_ceilings USING (run_id, condition, target)

@@ -4,6 +4,6 @@
 -- note: p is corrected over times and layers. The first significant time is no estimate of the onset.
 -- show: study, model, input, target, controls, layer, time, rho, ci_low, ci_high, p, p_participants
 -- score: rho
-SELECT * EXCLUDE (measure, ceiling) RENAME (score AS rho)
+SELECT * EXCLUDE (measure, ceiling, chance) RENAME (score AS rho)
 FROM measure_time_courses
 WHERE measure = 'spearman'

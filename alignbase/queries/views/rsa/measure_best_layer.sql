@@ -6,6 +6,7 @@
 -- column depth: The layer's place among those scored, from 0 at the first to 1 at the last; empty if there is one
 -- column inference: How its tests and intervals were made: by 'resampling', or by 'large-sample' methods
 -- show: study, source, model, input, condition, target, measure, layer, layer_name, score, ci_low, ci_high, p, held_out
+-- show: chance, plain_score
 SELECT
     study, source, model, input, condition, target, measure, layer, layer_name, score,
     best_layers.ci_low, best_layers.ci_high, coalesce(p_best, best_layers.p) AS p, p_paper, held_out, baseline,
@@ -13,7 +14,7 @@ SELECT
     resampled_over, n_items, n_pairs, family, position, run_id, best_layers.job_key, adjusted_score,
     (layer - 1) / nullif(n_layers - 1, 0) AS depth, tags,
     CASE WHEN large_sample THEN 'large-sample' WHEN source = 'computed' THEN 'resampling' END AS inference,
-    best_layers.p AS p_uncorrected
+    best_layers.p AS p_uncorrected, chance, plain_score
 FROM current_runs
 JOIN best_layers USING (run_id)
 JOIN scores USING (run_id, model, input, condition, target, measure, layer)

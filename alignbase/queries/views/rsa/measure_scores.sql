@@ -19,7 +19,8 @@ SELECT
     coalesce(published_asterisk, p_gap_paper * (n_layers - 1) < 0.05) AS differs_from_best_paper,
     participant_mean, participant_ci_low, participant_ci_high,
     n_items, n_pairs, degenerate_draws, reason, family, position, run_id, scores.job_key,
-    (scores.layer - 1) / nullif(n_layers - 1, 0) AS depth, tags, scores.p AS p_uncorrected
+    (scores.layer - 1) / nullif(n_layers - 1, 0) AS depth, tags, scores.p AS p_uncorrected,
+    chance, plain_score, gain_ci_low, gain_ci_high, p_gain
 FROM current_runs
 JOIN scores USING (run_id)
 JOIN pairings USING (run_id, model, input, condition, target, measure)

@@ -1,0 +1,1 @@
+"""Predicting a model's vectors, or the items' classes, from the responses."""

@@ -1,0 +1,1 @@
+"""RSA with weights that are fitted on some items and scored on others."""

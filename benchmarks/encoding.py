@@ -1,6 +1,6 @@
 """Time encoding models against himalaya, and measure how time and memory grow.
 
-    python benchmarks/encoding.py [speed | banded | channels | features]
+    python benchmarks/encoding.py [speed | whole | banded | channels | features]
 
 Data are made up. The exit status is 1 if a goal is missed.
 """
@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import pearsonr
@@ -110,43 +110,67 @@ def banded() -> bool:
     return found.r.linear.scores.mean() > r - 0.005
 
 
-def whole_run(layers: int, features: int, channels: int) -> tuple[float, float]:
-    """Run a study from its files, without resampling. Return the fit's seconds and the run's peak GB."""
+class Run(NamedTuple):
+    seconds: float
+    fit_seconds: float
+    peak_gb: float
+
+
+def whole_run(layers: list[np.ndarray], responses: np.ndarray, inference: str = "") -> Run:
+    """Run a study from its files into a new warehouse, in a process of its own."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        np.save(folder / "model.npy", np.stack([made_up(features, 1, layer + 1) for layer in range(layers)]))
-        np.save(folder / "brain.npy", made_up(channels, 2, 99))
+        np.save(folder / "model.npy", np.stack(layers))
+        np.save(folder / "brain.npy", responses)
         (folder / "items.txt").write_text("\n".join(LABELS))
         (folder / "study.toml").write_text(
-            'name = "size"\n[inference]\npermutations = 0\nbootstrap = 0\n[encoding]\n'
+            f'name = "size"\n[inference]\n{inference}\n[encoding]\n'
             '[models.M]\nembeddings = "model.npy"\nitems = "items.txt"\n'
             '[[targets]]\nname = "T"\nresponses = "brain.npy"\nitems = "items.txt"\n'
         )
         command = [sys.executable, "-c", PEAK, sys.executable, "-m", "alignbase", "run", "study.toml"]
-        printed = subprocess.run(
-            command,
-            cwd=folder,
-            env=os.environ | {"ALIGNBASE_DB": "warehouse.duckdb"},
-            stdout=subprocess.PIPE,
-            check=True,
-        )
+        environment = os.environ | {"ALIGNBASE_DB": "warehouse.duckdb"}
+        seconds, printed = timed(lambda: subprocess.check_output(command, cwd=folder, env=environment))
         jobs = alignbase.open(folder / "warehouse.duckdb").sql(
             "SELECT seconds FROM jobs WHERE kind = 'encoding'"
         )
-        return jobs.item(), int(printed.stdout.split()[-1]) / (1e9 if sys.platform == "darwin" else 1e6)
+        return Run(
+            seconds, jobs.item(), int(printed.split()[-1]) / (1e9 if sys.platform == "darwin" else 1e6)
+        )
+
+
+def whole() -> bool:
+    """Set a whole run with the default tests, start-up, checks and storing against the peer's fits alone."""
+    from himalaya.kernel_ridge import KernelRidgeCV
+
+    layers = [made_up(768, 1, layer + 1) for layer in range(8)]
+    responses = made_up(10_000, 2, 99)
+    run = whole_run(layers, responses)
+    print(f"a whole run: {run.seconds:.1f} s, of which the fit takes {run.fit_seconds:.1f} s", flush=True)
+    peer = KernelRidgeCV(ALPHAS, fit_intercept=True, warn=False)
+    theirs = sum(peer_r(peer, layer, responses)[0] for layer in layers)
+    print(f"himalaya's KernelRidgeCV: {theirs:.1f} s; ratio {theirs / run.seconds:.1f} (goal 8)")
+    return theirs >= 8 * run.seconds
 
 
 def growth(unit: str, sizes: dict[int, tuple[int, int, int]]) -> bool:
-    found = [whole_run(*shape) for shape in sizes.values()]
-    for size, (seconds, gigabytes) in zip(sizes, found, strict=True):
-        print(f"{size:,} {unit}: the fit takes {seconds:.1f} s, and the run {gigabytes:.2f} GB (goal 4)")
-    (small, large), ((quick, _), (slow, peak)) = sizes, found
-    return peak < 4 and slow / quick < 1.25 * large / small
+    runs = {}
+    for size, (n_layers, n_features, n_channels) in sizes.items():
+        layers = [made_up(n_features, 1, layer + 1) for layer in range(n_layers)]
+        run = runs[size] = whole_run(layers, made_up(n_channels, 2, 99), "permutations = 0\nbootstrap = 0")
+        print(
+            f"{size:,} {unit}: fitted in {run.fit_seconds:.1f} s, at a peak of {run.peak_gb:.2f} GB (goal 4)"
+        )
+    small, large = sizes
+    return (
+        runs[large].peak_gb < 4 and runs[large].fit_seconds / runs[small].fit_seconds < 1.25 * large / small
+    )
 
 
 def main() -> int:
     parts = {
         "speed": speed,
+        "whole": whole,
         "banded": banded,
         "channels": lambda: growth("channels", {size: (13, 768, size) for size in (25_000, 100_000)}),
         "features": lambda: growth("features", {size: (1, size, 1000) for size in (125_000, 500_000)}),

@@ -20,6 +20,7 @@ pytest_plugins = ["tests.fixtures.labs", "tests.fixtures.showing"]
 GROUPS = {
     "compute/analyses/claims": "claims",
     "compute/analyses/encoding": "encoding",
+    "compute/analyses/fits": "fits",
     "figures": "showing",
     "queries/sweeps": "sweeps",
     "queries/test_gate_export.py": "showing",

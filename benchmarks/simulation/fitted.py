@@ -189,6 +189,65 @@ def transfer(group_size: int, effect: float, study: Study) -> Outcomes:
         yield from _tests(name, scores)
 
 
+def transfer_from_noise(n_features: int, study: Study) -> Outcomes:
+    """The tested target follows the model closely. The one that is trained on is noise."""
+    made = MadeUp(study)
+    classes = made.classes([0.5, 0.5])
+    signal = made.sources()[:, :2] + 3 * np.eye(2)[classes]
+    tested, trained = (
+        made.target(
+            [
+                strength * signal @ made.normal(size=(2, 20)) + made.normal(size=(len(signal), 20))
+                for _ in made.people
+            ]
+        )
+        for strength in (1, 0)
+    )
+    vectors = signal @ made.normal(size=(2, n_features)) + made.normal(size=(len(signal), n_features)) / 3
+    folds = TransferFolds.of(made.folds, made.folds, np.tile(made.groups, 2))
+    both = stacked(tested, trained)
+    design = made.held_out(tested)
+    for name, scores in _held_out_scores(made, [np.vstack([vectors] * 2)], both, folds, design).items():
+        yield from _tests(name, scores)
+    yield from _tests("2 classes", _decoded(made, stats.class_tasks(classes * 2, both, folds), design))
+    band, control = ([stats.Features(np.vstack([own] * 2))] for own in (vectors, made.sources()))
+    yield (
+        "unique variance",
+        "default",
+        stats.beyond_controls(band, [control], both, stats.Fitting(folds), design)["p"][0],
+    )
+    channels = fit_layers(band, both.values, stats.Fitting(folds)).channels[0]
+    yield "one channel", "default", channels.p[0, 0]
+
+
+def across_time_from_noise(study: Study) -> Outcomes:
+    """Only the last three times have a signal, so no cell of an earlier training time generalises."""
+    made = MadeUp(study)
+    classes = made.classes([0.5, 0.5])
+    signal = made.sources() + 3 * made.sources()[classes]
+    noise = made.normal(size=(len(made.people), len(signal), 16, 6))
+    epochs = noise + np.array([made.mixed(signal, 16, 0) for _ in made.people])[..., None] * (
+        np.arange(6) >= 3
+    )
+    target = made.target(
+        [xr.DataArray(own, {"time": TIMES[:6]}, ("item", "channel", "time")) for own in epochs]
+    )
+    design = made.held_out(target)
+    layers = [stats.Features(signal)]
+    matrices = {
+        name: stats.decode_across_time(tasks, stats.DecoderSettings(), TIMES[:6], design)
+        for name, tasks in (
+            ("decoding", stats.vector_tasks(layers, target, made.folds)),
+            ("classification", stats.class_tasks(classes, target, made.folds)),
+        )
+    }
+    matrices["encoding"] = stats.encode_across_time(layers, target, stats.Fitting(made.folds), design)
+    for name, cells in matrices.items():
+        is_null = (cells["training_time"] < TIMES[3]) | (cells["testing_time"] < TIMES[3])
+        yield f"{name}, any cell without an effect", "default", cells.filter(is_null)["p"].min()
+        yield f"{name}, a cell with one", "power", cells["p"][-2]
+
+
 def across_runs(effect: float, study: Study) -> Outcomes:
     """8 items in 4 classes. Participants have 6 or 8 runs, with offsets and with smooth noise."""
     made = MadeUp(replace(study, n_items=40))
@@ -252,6 +311,9 @@ NULLS: Sized = {
     "decoding_equally_good": (decoding_equally_good, _ITEMS),
     "transfer_null": (partial(transfer, 1, 0), _ITEMS),
     "transfer_groups": (partial(transfer, GROUP_SIZE, 0), _GROUPS),
+    "transfer_from_noise": (partial(transfer_from_noise, 4), _ITEMS | {"n_participants": 1}),
+    "transfer_from_noise_wide": (partial(transfer_from_noise, WIDE), _ITEMS),
+    "across_time_from_noise": (across_time_from_noise, _ITEMS | _TWO),
     "across_runs_null": (partial(across_runs, 0), _ITEMS),
     "decoding_over_time_null": (partial(over_time, 1, 0), _ITEMS | _TWO),
     "decoding_over_time_groups": (partial(over_time, GROUP_SIZE, 0), _GROUPS | _TWO),

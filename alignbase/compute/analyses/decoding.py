@@ -217,7 +217,6 @@ def _decode(
     target: Embeddings,
     folds: Folds,
     settings: "stats.DecoderSettings",
-    device: str,
     advance: Advance,
     **decoded: Any,
 ) -> Outputs:
@@ -274,7 +273,6 @@ def over_time(
     folds: Folds,
     settings: "stats.DecoderSettings",
     design: Design,
-    device: str,
     advance: Advance,
     **decoded: Any,
 ) -> Outputs:
@@ -296,7 +294,6 @@ def across_time(
     folds: Folds,
     settings: "stats.DecoderSettings",
     design: Design,
-    device: str,
     advance: Advance,
     **decoded: Any,
 ) -> Outputs:

@@ -110,7 +110,6 @@ def encoding(
     delays: list[float],
     standardize: bool,
     penalties: list[float],
-    device: str,
     advance: Advance,
 ) -> Outputs:
     layers = _features(model, standardize)
@@ -166,7 +165,6 @@ def controlled(
     target: TimeSeries,
     folds: TimeFolds,
     design: Design,
-    device: str,
     advance: Advance,
 ) -> Outputs:
     layers, *controls = map(_features, bands, standardize)
@@ -212,7 +210,6 @@ def banded(
     target: TimeSeries,
     folds: TimeFolds,
     design: Design,
-    device: str,
     advance: Advance,
 ) -> Outputs:
     rows = stats.series_unique_to_each(

@@ -1,5 +1,6 @@
 """Declaring an analysis."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -84,8 +85,8 @@ class Analysis:
         Parameters that take a list, one entry for each of several cases, and how many copies of their RDMs
         the function holds. It then also takes `advance`, for its progress, and gives each case's frames.
     heavy : bool
-        Whether each case is a task of its own, which claims a cluster's GPU. The function then also takes
-        `device`, as the user gave it, and `advance`.
+        Whether each case is a task of its own. The function then also takes `advance`. If it takes `device`
+        too, it gets that as the user gave it, and claims a cluster's GPU.
     problem : callable, optional
         Takes a case's labels and tables, and says why its model counts as failed, if it does.
     kind : str
@@ -108,6 +109,10 @@ class Analysis:
     heavy: bool = False
     problem: Callable[[Mapping[str, Any], Outputs], str | None] | None = None
     kind: str = ""
+
+    @property
+    def takes_device(self) -> bool:
+        return "device" in inspect.signature(self.function).parameters
 
 
 DECLARED: dict[str, Analysis] = {}

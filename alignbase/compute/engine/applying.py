@@ -82,7 +82,8 @@ def _tasks(steps: Iterable[_Step]) -> Iterator[Task]:
         analysis = group[0].analysis
         size = partial(calling.size, analysis) if analysis.batch or analysis.heavy else None
         jobs = [step.job for step in group]
-        yield Task(title, partial(calling.call, analysis), jobs, size=size, heavy=analysis.heavy)
+        call = partial(calling.call, analysis)
+        yield Task(title, call, jobs, size=size, heavy=analysis.heavy, takes_device=analysis.takes_device)
 
 
 def _title(step: _Step) -> str:

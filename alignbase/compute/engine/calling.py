@@ -15,13 +15,15 @@ def call(analysis: Analysis, jobs: Sequence[Job], workspace: Workspace) -> Itera
     """Yield each job's outputs. Its payload holds its arguments."""
     store = workspace.store
     if not analysis.batch:
-        on_device = {"device": workspace.device, "advance": workspace.advance} if analysis.heavy else {}
+        given: dict[str, object] = {"advance": workspace.advance} if analysis.heavy else {}
+        if analysis.takes_device:
+            given["device"] = workspace.device
         for job in jobs:
             loaded = {role: argument.load(store) for role, argument in job.payload.items()}
-            yield analysis.function(**loaded, **on_device)
+            yield analysis.function(**loaded, **given)
         return
     common = {
-        role: given.load(store) for role, given in jobs[0].payload.items() if role not in analysis.batch
+        role: argument.load(store) for role, argument in jobs[0].payload.items() if role not in analysis.batch
     }
     for batch in _batches(analysis, jobs):
         lists = {role: [job.payload[role].load(store) for job in batch] for role in analysis.batch}

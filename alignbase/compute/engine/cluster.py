@@ -19,7 +19,7 @@ def _run_on_worker(task: Task, workspace: Workspace, version: str) -> str | None
         raise AlignbaseError(f"A worker runs alignbase {__version__}, and this command {version}.")
     if not workspace.store.folder.is_dir():
         raise AlignbaseError(f"A worker cannot see {workspace.store.folder}. It must be on shared storage.")
-    if not task.uses_device:
+    if not task.runs_alone:
         return run_task(task, workspace)
     # Dask gives libraries one thread, and a worker runs just one such task at a time.
     return run_task(task, replace(workspace, threads=get_worker().state.nthreads))

@@ -14,7 +14,7 @@ from alignbase.compute.engine.store import Store
 from alignbase.compute.models import device_name
 from alignbase.errors import InputError, MissingExtraError, ModelError
 
-_device = threading.Lock()
+_alone = threading.Lock()
 
 
 def _unreported(_: float) -> None:
@@ -42,8 +42,8 @@ class Task:
 
     `function` gets the unfinished jobs and yields their outputs in order; workers must be able to import it.
     A task with a `model` loads that model, and may fail without stopping the run. Such a task claims a GPU,
-    as does a `heavy` one. One that is not `enabled` is only looked up. With `size`, the function reports its
-    own progress.
+    as does one that `takes_device`. Those and `heavy` ones fill the cores, so they run one at a time. One
+    that is not `enabled` is only looked up. With `size`, the function reports its own progress.
     """
 
     label: str
@@ -53,15 +53,20 @@ class Task:
     size: Callable[[Job], float] | None = None
     enabled: bool = True
     heavy: bool = False
+    takes_device: bool = False
 
     @property
     def uses_device(self) -> bool:
-        return bool(self.model or self.heavy)
+        return bool(self.model or self.takes_device)
+
+    @property
+    def runs_alone(self) -> bool:
+        return self.uses_device or self.heavy
 
 
 def run_task(task: Task, workspace: Workspace) -> str | None:
     """Compute and store the task's unfinished jobs. A model's failure is returned; any other is raised."""
-    with _device if task.uses_device else nullcontext(), _with_threads(task, workspace.threads):
+    with _alone if task.runs_alone else nullcontext(), _with_threads(task, workspace.threads):
         jobs = [job for job in task.jobs if workspace.store.find(job.key) is None]
         if not jobs:
             return None

@@ -13,7 +13,12 @@ from alignbase.labelled.triplets import Triplets
 from alignbase.measures import declared_measures, optional_measures
 
 SCORES_ONLY = Resampling(permutations=0, bootstrap=0, seed=0)
-RDM_MEASURES = [name for name, measure in optional_measures().items() if measure.target == "rdms"]
+WHITENED = {"whitened-cosine": "cosine_cov", "whitened-pearson": "corr_cov"}
+RDM_MEASURES = [
+    name
+    for name, measure in optional_measures().items()
+    if measure.target == "rdms" and not measure.is_held_out and name not in WHITENED
+]
 EMBEDDING_MEASURES = [name for name, measure in optional_measures().items() if measure.target == "embeddings"]
 NEIGHBOURS = 3
 PEER_NAMES = {

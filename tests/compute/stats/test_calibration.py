@@ -12,6 +12,7 @@ from benchmarks.simulation import (
     claims,
     designs,
     encoding,
+    fitted,
     judgements,
     missing_pairs,
     raters,
@@ -81,7 +82,6 @@ def test_default_tests_hold_their_level_where_simpler_ones_do_not(scenario, misl
         (encoding.encoding_no_effect, {"n_participants": 4}),
         (encoding.encoding_fixed_split, {"n_participants": 4}),
         (encoding.encoding_equally_good, {"n_participants": 4}),
-        (unique_variance.unique_null, {"n_participants": 4}),
     ],
 )
 def test_other_tests_hold_their_level_and_intervals_cover_the_truth(scenario, options):
@@ -196,3 +196,20 @@ def test_vertices_and_regions_hold_their_family_wise_level_and_find_an_effect(na
     assert too_often(rates(null, 15, **size), 15) == []
     effect, size = surfaces.POWERS[f"{name}_power"]
     assert next(iter(rates(effect, 8, **size).values()))["default"] > 0.3
+
+
+@pytest.mark.parametrize(
+    ("simulations", "null", "power"),
+    [
+        (fitted, "fitted_rsa_null", "fitted_rsa_power"),
+        (fitted, "decoding_groups", "decoding_power"),
+        (fitted, "transfer_from_noise", "transfer_power"),
+        (fitted, "across_runs_null", "across_runs_power"),
+        (unique_variance, "unique_null_120_items", "unique_power_120_items"),
+    ],
+)
+def test_fits_hold_their_level_and_find_an_effect(simulations, null, power):
+    scenario, size = simulations.NULLS[null]
+    assert too_often(rates(scenario, 10, **size), 10) == []
+    scenario, size = simulations.POWERS[power]
+    assert min(by["default"] for by in rates(scenario, 3, **size).values()) > 0.3

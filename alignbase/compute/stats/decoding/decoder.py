@@ -11,8 +11,10 @@ from alignbase.compute.stats.decoding.outputs import Decoded, FoldOutputs
 from alignbase.compute.stats.encoding.devices import Device
 from alignbase.compute.stats.encoding.influence import inflation_of
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath, Spectrum
+from alignbase.compute.stats.encoding.training_noise import Alignment, over_lengths
 from alignbase.compute.stats.numerics.parallel import THREADS, mapping
 from alignbase.labelled.folds import Folds, Split
+from alignbase.labelled.transfer import TransferFolds
 
 # Decomposes some channels in a fold. Its held-out rows are those of each testing time in turn.
 Channels = Callable[[Split], Spectrum]
@@ -51,11 +53,26 @@ class Accuracies(NamedTuple):
     influence : ndarray, shape (n_groups, n_sets, n_times, n_layers)
     details : ndarray, shape (n_sets, n_layers, n_details)
         Summed over the folds. Empty unless they were asked for.
+    alignment : Alignment
+        In the shapes of `values` and `influence`. It is 0 for a fit that is tested as it was trained.
     """
 
     values: np.ndarray
     influence: np.ndarray
     details: np.ndarray
+    alignment: Alignment
+
+    def widened(self, chance: float) -> np.ndarray:
+        """Return the influence values that allow for the training rows' noise."""
+        return self.alignment.widened(self.values - chance, self.influence)
+
+
+class _FoldScores(NamedTuple):
+    """For one set of channels, a list over the layers."""
+
+    terms: list[np.ndarray]
+    details: list[np.ndarray]
+    training_terms: list[np.ndarray]
 
 
 class Decoder:
@@ -86,6 +103,8 @@ class Decoder:
         terms = np.zeros((len(self._folds.fold), len(sets), n_times, decoded.n_layers))
         details = np.zeros(1)
         varies = np.zeros(decoded.n_layers, dtype=bool)
+        is_transfer = isinstance(self._folds, TransferFolds) or n_times > 1
+        of_training = []
         with mapping(THREADS) as in_parallel:
             for fold, split in enumerate(self._folds.splits):
                 outputs = self._outputs.get(fold) or list(
@@ -94,24 +113,47 @@ class Decoder:
                 if self._is_reused:
                     self._outputs[fold] = outputs
                 varies |= [np.abs(layer.fitted).max(initial=0) > 1e-6 for layer in outputs]
-                found = list(in_parallel(partial(self._score, split, outputs, with_details), sets))
-                terms[split.test] = np.array([own for own, _ in found]).transpose(3, 0, 2, 1)
-                details = details + np.array([own for _, own in found])
+                found = list(
+                    in_parallel(partial(self._score, split, outputs, with_details, is_transfer), sets)
+                )
+                terms[split.test] = np.array([own.terms for own in found]).transpose(3, 0, 2, 1)
+                details = details + np.array([own.details for own in found])
+                if is_transfer:
+                    of_training.append(np.array([own.training_terms for own in found]).transpose(3, 0, 2, 1))
         values, influence = decoded.accuracy(terms, self._folds)
-        return Accuracies(np.where(varies, values, np.nan), inflation_of(self._folds) * influence, details)
+        if is_transfer:
+            alignment = Alignment.of(of_training, self._folds)
+        else:
+            alignment = Alignment(np.zeros_like(values), np.zeros_like(influence))
+        return Accuracies(
+            np.where(varies, values, np.nan), inflation_of(self._folds) * influence, details, alignment
+        )
 
     def _score(
-        self, split: Split, outputs: Sequence[FoldOutputs], with_details: bool, channels: Channels
-    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Return each layer's `terms` and `details`."""
+        self,
+        split: Split,
+        outputs: Sequence[FoldOutputs],
+        with_details: bool,
+        is_transfer: bool,
+        channels: Channels,
+    ) -> _FoldScores:
         groups = self._folds.training_groups(split)
         path = RidgePath(channels(split), groups, split.training_sets, self._penalties, Device())
-        terms = []
-        details = []
+        found = _FoldScores([], [], [])
         for layer in outputs:
             predicted = path.predict_together(layer.fitted)
             predicted = predicted.reshape(len(predicted) // len(split.test), *layer.held_out.shape)
-            terms.append(self._decoded.terms(predicted, layer, split))
+            found.terms.append(self._decoded.terms(predicted, layer, split))
             if with_details:
-                details.append(self._decoded.details(predicted, layer, split))
-        return terms, details
+                found.details.append(self._decoded.details(predicted, layer, split))
+            if is_transfer:
+                found.training_terms.append(_training_terms(path, layer, predicted, split))
+        return found
+
+
+def _training_terms(path: RidgePath, layer: FoldOutputs, predicted: np.ndarray, split: Split) -> np.ndarray:
+    """Return each training row's term in the `Alignment` at each testing time, shape (n_times, n_train)."""
+    true = split.detrended(layer.held_out - layer.held_out.mean(axis=0))
+    hat = path.hat_matrix(layer.fitted).reshape(len(predicted), len(true), -1)
+    squares = np.square(true).sum() * np.square(predicted, dtype=np.float64).sum(axis=(1, 2))
+    return over_lengths(np.einsum("tij,ij->tj", hat, true @ layer.fitted.T), squares[:, None])

@@ -45,7 +45,7 @@ def decode(
     found = joined_accuracies(parts, len(folds.tested_groups))
     decoded = tasks[0].decoded
     held_out = HeldOutScores(
-        LinearScores(found.values[:, 0], found.influence[:, :, 0]),
+        LinearScores(found.values[:, 0], found.widened(decoded.chance)[:, :, 0]),
         n_items,
         chance=decoded.chance,
         n_choices=max(task.n_choices for task in tasks),

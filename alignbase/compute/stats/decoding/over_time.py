@@ -48,6 +48,7 @@ def decode_over_time(
         Those of `held_out_course`.
     """
     decoders = _decoders(tasks, settings)
+    chance = tasks[0].decoded.chance
 
     def scores() -> Iterator[LinearScores]:
         for time in range(len(times)):
@@ -56,10 +57,10 @@ def decode_over_time(
                 for decoder, task in zip(decoders, tasks, strict=True)
             ]
             found = joined_accuracies(parts, design.items.size)
-            yield LinearScores(found.values[:, 0], found.influence[:, :, 0])
+            yield LinearScores(found.values[:, 0], found.widened(chance)[:, :, 0])
             advance(1 / len(times))
 
-    return held_out_course(scores(), times, n_items, design, chance=tasks[0].decoded.chance)
+    return held_out_course(scores(), times, n_items, design, chance=chance)
 
 
 def decode_across_time(
@@ -79,6 +80,6 @@ def decode_across_time(
             for decoder, task in zip(decoders, tasks, strict=True)
         ]
         found = joined_accuracies(parts, design.items.size)
-        matrix.add((time,), found.values.mean(axis=0), found.influence.mean(axis=1))
+        matrix.add((time,), found.values.mean(axis=0), found.widened(decoded.chance).mean(axis=1))
         advance(1 / len(times))
     return matrix.rows()

@@ -1,7 +1,7 @@
 """Who is decoded on which rows: everyone on the items' means, or each participant on their own trials."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ import xarray as xr
 from alignbase.compute.stats.decoding.decoder import Accuracies
 from alignbase.compute.stats.decoding.outputs import Classes, Decoded, Vectors
 from alignbase.compute.stats.encoding.ridge import Features
+from alignbase.compute.stats.encoding.training_noise import Alignment
 from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.dependence import Confounds, numbered
@@ -85,11 +86,18 @@ def _run_folds(trials: xr.DataArray) -> Folds:
 
 def joined_accuracies(parts: Sequence[Accuracies], n_groups: int) -> Accuracies:
     """Put several tasks' participants side by side. One with fewer runs has no influence in the last."""
-    influence = [
-        np.pad(part.influence, [(0, n_groups - len(part.influence)), *[(0, 0)] * 3]) for part in parts
-    ]
+
+    def side_by_side(influences: Iterable[np.ndarray]) -> np.ndarray:
+        return np.concatenate(
+            [np.pad(own, [(0, n_groups - len(own)), *[(0, 0)] * 3]) for own in influences], axis=1
+        )
+
     return Accuracies(
         np.concatenate([part.values for part in parts]),
-        np.concatenate(influence, axis=1),
+        side_by_side(part.influence for part in parts),
         np.concatenate([part.details for part in parts]),
+        Alignment(
+            np.concatenate([part.alignment.values for part in parts]),
+            side_by_side(part.alignment.influence for part in parts),
+        ),
     )

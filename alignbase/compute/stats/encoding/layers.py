@@ -1,6 +1,7 @@
 """Every layer of a model as an encoding model of every participant's channels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,16 +9,20 @@ import polars as pl
 import xarray as xr
 from scipy.stats import false_discovery_control
 
-from alignbase.compute.stats.encoding.blocks import Fitting
-from alignbase.compute.stats.encoding.cross_validation import cross_validate
+from alignbase.compute.stats.encoding.blocks import Fitting, ScaledBlock
+from alignbase.compute.stats.encoding.cross_validation import channel_blocks_of, cross_validate
+from alignbase.compute.stats.encoding.held_out import HeldOutScores
 from alignbase.compute.stats.encoding.repeats import channel_ceilings
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath, Spectrum
 from alignbase.compute.stats.encoding.totals import ChannelScores, HeldOut
+from alignbase.compute.stats.encoding.training_noise import Alignment, channel_terms
 from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
+from alignbase.compute.stats.numerics.stacks import consecutive
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.folds import Split
+from alignbase.labelled.transfer import TransferFolds
 from alignbase.labelled.trials import item_means
 
 
@@ -33,9 +38,63 @@ def fit_layers(
     responses: Sequence[np.ndarray],
     fitting: Fitting,
     advance: Advance = no_progress,
+    n_people: int | None = None,
 ) -> HeldOut:
-    """Call `cross_validate` with a regression for each layer."""
-    return cross_validate([partial(layer_path, layer) for layer in layers], responses, fitting, advance)
+    """Call `cross_validate` with a regression for each layer.
+
+    The `responses` may be those of several times, each with `n_people` participants.
+    """
+    held_out = cross_validate([partial(layer_path, layer) for layer in layers], responses, fitting, advance)
+    if isinstance(fitting.folds, TransferFolds):
+        return _with_training_noise(held_out, layers, responses, fitting, n_people or len(responses))
+    return held_out
+
+
+def _with_training_noise(
+    held_out: HeldOut,
+    layers: Sequence[Features],
+    responses: Sequence[np.ndarray],
+    fitting: Fitting,
+    n_people: int,
+) -> HeldOut:
+    folds = fitting.folds
+    values = np.zeros((len(responses), len(layers)))
+    influence = np.zeros((len(folds.tested_groups), *values.shape))
+    p = [own.p.copy() for own in held_out.channels]
+    for number, layer in enumerate(layers):
+        paths = [layer_path(layer, split, fitting) for split in folds.splits]
+        for person, own in enumerate(responses):
+            for block in channel_blocks_of(own):
+                with fitting.device.full_precision():
+                    found = Alignment.of(
+                        map(partial(_training_terms, own[:, block]), paths, folds.splits), folds
+                    )
+                values[person, number] += found.values.sum() / own.shape[1]
+                influence[:, person, number] += found.influence.sum(axis=1) / own.shape[1]
+                p[person][number, block] = np.maximum(p[person][number, block], found.p)
+
+    def widened(scores: HeldOutScores) -> HeldOutScores:
+        linear = scores.linear
+        parts = [
+            Alignment(values[people], influence[:, people]).widened(
+                linear.scores[people] - scores.chance, linear.influence[:, people]
+            )
+            for people in consecutive([n_people] * (len(responses) // n_people))
+        ]
+        return replace(scores, linear=replace(linear, influence=np.concatenate(parts, axis=1)))
+
+    return HeldOut(
+        [replace(own, p=own_p) for own, own_p in zip(held_out.channels, p, strict=True)],
+        r=widened(held_out.r),
+        r2=held_out.r2,
+        rsa=widened(held_out.rsa),
+        identification=widened(held_out.identification),
+    )
+
+
+def _training_terms(responses: np.ndarray, path: RidgePath, split: Split) -> np.ndarray:
+    block = ScaledBlock.of(split, responses)
+    return channel_terms(path.hat_matrix(block.fitted), block.fitted, block.unit_responses(split)[0])
 
 
 def false_discoveries(p: np.ndarray) -> np.ndarray:

@@ -65,7 +65,7 @@ def encode_over_time(
             # Each participant at each time is fitted as one more participant.
             responses = [np.ascontiguousarray(person[..., time]) for time in block for person in means]
             held_out = fit_layers(
-                layers, responses, fitting, scale_progress(advance, len(block) / len(times))
+                layers, responses, fitting, scale_progress(advance, len(block) / len(times)), n_people
             )
             channels.extend(held_out.channels)
             yield from map(held_out.r.linear.of_participants, consecutive([n_people] * len(block)))

@@ -7,6 +7,7 @@ responses, and under the null their held-out correlation averages 0.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.optimize import brentq
@@ -15,9 +16,11 @@ from alignbase.compute.stats.encoding.blocks import Fitting, ScaledBlock, unit_c
 from alignbase.compute.stats.encoding.cross_validation import channel_blocks_of
 from alignbase.compute.stats.encoding.influence import group_influence, inflation_of
 from alignbase.compute.stats.encoding.ridge import RidgePath, Spectrum
+from alignbase.compute.stats.encoding.training_noise import Alignment, channel_terms
 from alignbase.compute.stats.inference.influence import LinearScores
 from alignbase.compute.stats.numerics.parallel import THREADS, mapping
 from alignbase.labelled.folds import Split
+from alignbase.labelled.transfer import TransferFolds
 
 # A band's kernel in a fold, as `Features.kernel` gives it.
 KernelOf = Callable[[Split], np.ndarray]
@@ -51,6 +54,10 @@ class ResidualRidge:
     def predict(self, residuals: np.ndarray) -> np.ndarray:
         """Predict the held-out rows from the training rows' residuals, shape (n_train, n_channels)."""
         return self._held_out @ (self._vectors.T @ residuals)
+
+    @cached_property
+    def hat_matrix(self) -> np.ndarray:
+        return self._held_out @ self._vectors.T
 
 
 def _penalty(eigenvalues: np.ndarray) -> float:
@@ -87,26 +94,43 @@ def residual_correlations(
         The mean over folds and channels, with the bands in the place of layers.
     """
     folds = fitting.folds
+    is_transfer = isinstance(folds, TransferFolds)
     terms = np.zeros((len(folds.fold), len(responses), len(bands)))
+    of_training = []
     threads = THREADS if fitting.device.is_thread_safe else 1
     with fitting.device.full_precision(), mapping(threads) as in_parallel:
         for split in folds.splits:
             spectrum = Spectrum.of_kernel(np.sum([control(split) for control in controls], axis=0))
             path = RidgePath(spectrum, folds.training_groups(split), split.training_sets, (), fitting.device)
             ridges = list(in_parallel(lambda band: _residual_ridge(band(split), path), bands))  # noqa: B023
-            for person, values in enumerate(responses):
-                blocks = (values[:, block] for block in channel_blocks_of(values))
-                parts = in_parallel(lambda block: _terms(path, ridges, split, block), blocks)  # noqa: B023
-                terms[split.test, person] = sum(parts) / values.shape[1]
-    return LinearScores(terms.sum(axis=0) / len(folds), inflation_of(folds) * group_influence(terms, folds))
+            of_block = partial(_terms, path, ridges, split, is_transfer)
+            by_person = [
+                sum(in_parallel(of_block, (values[:, block] for block in channel_blocks_of(values))))
+                / values.shape[1]
+                for values in responses
+            ]
+            terms[split.test], own = np.split(np.stack(by_person, axis=1), [len(split.test)])
+            of_training.append(own)
+    r = terms.sum(axis=0) / len(folds)
+    influence = inflation_of(folds) * group_influence(terms, folds)
+    return LinearScores(
+        r, Alignment.of(of_training, folds).widened(r, influence) if is_transfer else influence
+    )
 
 
 def _terms(
-    path: RidgePath, ridges: Sequence[ResidualRidge], split: Split, responses: np.ndarray
+    path: RidgePath, ridges: Sequence[ResidualRidge], split: Split, with_training: bool, responses: np.ndarray
 ) -> np.ndarray:
-    """Return each held-out item's terms in r, summed over these channels. (n_test, n_bands)."""
+    """Return each held-out item's terms in r, summed over these channels, shape (n_test, n_bands).
+
+    With `with_training`, the training rows' terms in the `Alignment` follow.
+    """
     block = ScaledBlock.of(split, responses)
     left, predicted = path.residuals(block.fitted)
     measured, _ = unit_columns(split.detrended(block.held_out - predicted), _ROUNDING)
     predictions = (unit_columns(split.detrended(ridge.predict(left)), 0)[0] for ridge in ridges)
-    return np.column_stack([np.vecdot(measured, own) for own in predictions])
+    terms = np.column_stack([np.vecdot(measured, own) for own in predictions])
+    if not with_training:
+        return terms
+    of_training = [channel_terms(ridge.hat_matrix, left, measured).sum(axis=1) for ridge in ridges]
+    return np.vstack([terms, np.column_stack(of_training)])

@@ -237,12 +237,20 @@ class RidgePath:
         shares = np.arange(len(errors))[:, None] == chosen
         return Prediction(self.blend(weights, shares), self.penalties[chosen], errors.min(axis=0))
 
-    def predict_together(self, outputs: np.ndarray) -> np.ndarray:
-        """Predict centred outputs of shape (n_train, n_columns) with the one penalty that suits all best."""
+    def _together(self, outputs: np.ndarray) -> tuple[Any, Any]:
+        """Return the held-out rows' factors under the penalty that suits all outputs, and the weights."""
         values = self._moved(outputs)
         weights, errors, _ = self.rotate(values, (values * values).sum(0))
-        chosen = int(errors.sum(axis=1).argmin())
-        return self._device.get((self._held_out * self._shrinkage[:, chosen]) @ weights)
+        return self._held_out * self._shrinkage[:, int(errors.sum(axis=1).argmin())], weights
+
+    def predict_together(self, outputs: np.ndarray) -> np.ndarray:
+        """Predict centred outputs of shape (n_train, n_columns) with the one penalty that suits all best."""
+        factors, weights = self._together(outputs)
+        return self._device.get(factors @ weights)
+
+    def hat_matrix(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the matrix by which `predict_together` multiplies these outputs, (n_test, n_train)."""
+        return self._device.get(self._together(outputs)[0] @ self._basis)
 
     def residuals(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Fit each column with its own penalty. Return its training residuals and held-out predictions."""

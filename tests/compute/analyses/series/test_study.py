@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from scipy.stats import pearsonr
 
 import alignbase
 from tests.films import SOUND_RATE, write_film
@@ -193,3 +194,20 @@ def test_what_does_not_fit_a_time_series_is_refused(lab, old, new, message):
 def test_a_missing_delay_fails_its_check(lab):
     lab.change("DELETE FROM delay_fits WHERE delay = 4")
     assert failing(lab) == {"series_are_covered"}
+
+
+def test_a_storys_weights_give_back_its_predictions_and_its_score(results):
+    fit = results.fit(model="meaning")
+    rows = fit.predictions
+    scores = []
+    for fold, own in rows.groupby("fold"):
+        weights = fit.weights.sel(fold=str(fold))
+        again = own["features"].dot(weights["weights"]) + weights["intercepts"]
+        np.testing.assert_allclose(own["predicted"], again.transpose("sample", "channel"), atol=1e-3)
+        centred = own[["predicted", "measured"]].groupby("run").map(lambda run: run - run.mean("sample"))
+        scores.append(pearsonr(centred["predicted"], centred["measured"]).statistic)
+    assert np.mean(scores) == pytest.approx(
+        results.query("encoding-best-layer", model="meaning")["r"].item(), abs=1e-4
+    )
+    strength = np.square(fit.weights["weights"].sel(fold="all")).sum(["feature", "channel"])
+    assert strength.idxmax() == 4

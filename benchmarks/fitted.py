@@ -99,15 +99,18 @@ def size() -> bool:
 
 
 def whitened() -> bool:
-    """The goal is for scores with intervals. The peer has a quick formula for the scores alone."""
+    """The goal is for scores with intervals. The peer has a quick formula for the scores alone.
+
+    Its bootstrap of these measures stops with an error from 100 items on.
+    """
     from rsatoolbox.inference import eval_bootstrap
     from rsatoolbox.model import ModelFixed
     from rsatoolbox.rdm import RDMs, compare
 
     random = np.random.default_rng(0)
-    layers, people = (np.array([pdist(own) for own in random.normal(size=(n, 180, 20))]) for n in (13, 16))
-    model = alignbase.as_rdms(layers, labels(180))
-    target = alignbase.as_rdms(people, labels(180))
+    layers, people = (np.array([pdist(own) for own in random.normal(size=(n, 92, 20))]) for n in (13, 15))
+    model = alignbase.as_rdms(layers, labels(92))
+    target = alignbase.as_rdms(people, labels(92))
     peer_models = [ModelFixed(str(number), layer) for number, layer in enumerate(layers)]
 
     def is_met(measure: str, method: str) -> bool:
@@ -124,7 +127,7 @@ def whitened() -> bool:
         theirs, _ = timed(
             lambda: eval_bootstrap(peer_models, RDMs(people), method=method, N=DRAWS, boot_noise_ceil=False)
         )
-        return ratio(f"13 layers × 16 people × 180 items, with {DRAWS} draws", ours, "rsatoolbox", theirs)
+        return ratio(f"13 layers × 15 people × 92 items, with {DRAWS} draws", ours, "rsatoolbox", theirs)
 
     return is_met("whitened-cosine", "cosine_cov") & is_met("whitened-pearson", "corr_cov")
 

@@ -19,6 +19,7 @@ from alignbase.compute.stats.encoding.mixture import RidgeMixture
 from alignbase.compute.stats.encoding.residual_test import residual_correlations
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath, Spectrum
 from alignbase.compute.stats.encoding.totals import HeldOut
+from alignbase.compute.stats.encoding.training_noise import Alignment
 from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.estimates import Estimates
 from alignbase.compute.stats.inference.influence import LinearScores
@@ -29,7 +30,8 @@ from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.compute.stats.rsa.controls import predictors
 from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.distances import SAME_DISTANCE
-from alignbase.labelled.folds import Split
+from alignbase.labelled.folds import Folds, Split
+from alignbase.labelled.transfer import TransferFolds
 from alignbase.labelled.trials import item_means
 
 Band = Sequence[Features]
@@ -178,7 +180,7 @@ def beyond_controls(
     with_layers = [BandedModel([[layer], *held], weights) for layer in layers]
     r2 = _gains([with_layers[0].without(0), *with_layers], target, fitting, advance)
     residual = residual_correlations([BandKernel([layer]) for layer in layers], held, _means(target), fitting)
-    rows = unique_rows(r2.of_layers(slice(1, None)), r2.of_layers(slice(1)), residual, design)
+    rows = unique_rows(r2.of_layers(slice(1, None)), r2.of_layers(slice(1)), residual, design, fitting.folds)
     return rows.with_columns(layer=numbers)
 
 
@@ -216,7 +218,7 @@ def unique_to_each(
             for own in kernels
         ]
     )
-    rows = unique_rows(r2.of_layers(slice(1)), r2.of_layers(slice(1, None)), residual, design)
+    rows = unique_rows(r2.of_layers(slice(1)), r2.of_layers(slice(1, None)), residual, design, fitting.folds)
     return rows.drop("p_best", strict=False).with_columns(position=positions)
 
 
@@ -246,7 +248,7 @@ def _gains(
 
 
 def unique_rows(
-    whole: LinearScores, reduced: LinearScores, residual: LinearScores, design: Design
+    whole: LinearScores, reduced: LinearScores, residual: LinearScores, design: Design, folds: Folds
 ) -> pl.DataFrame:
     """Test what is lost in each reduced model. One of the two sides has a single model.
 
@@ -254,6 +256,10 @@ def unique_rows(
     and that of the `residual` correlation, which is about these participants.
     """
     unique = whole - reduced
+    if isinstance(folds, TransferFolds):
+        # Only the residual correlation has measured the training rows' noise.
+        widened = Alignment(residual.scores, residual.influence).widened(unique.scores, unique.influence)
+        unique = replace(unique, influence=widened)
     totals = np.broadcast_to(whole.mean, unique.mean.shape).copy()
     if np.isnan(unique.mean).any():
         return to_frame(total_r2=totals, reason=NOTHING_VARIES)

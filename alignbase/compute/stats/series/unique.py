@@ -68,7 +68,9 @@ def series_beyond_controls(
         residual.append(beyond.correlation(band))
         advance(1 / n_layers)
     reduced = _r2(model.without(0), series, folds)
-    rows = unique_rows(LinearScores.joined(with_layers), reduced, LinearScores.joined(residual), design)
+    rows = unique_rows(
+        LinearScores.joined(with_layers), reduced, LinearScores.joined(residual), design, folds
+    )
     return rows.with_columns(layer=np.arange(len(with_layers)) + 1)
 
 
@@ -102,5 +104,7 @@ def series_unique_to_each(
         ResidualSeries(whole.without(position).bands, series, folds).correlation(band)
         for position, band in enumerate(whole.bands)
     ]
-    rows = unique_rows(scores[0], LinearScores.joined(scores[1:]), LinearScores.joined(residual), design)
+    rows = unique_rows(
+        scores[0], LinearScores.joined(scores[1:]), LinearScores.joined(residual), design, folds
+    )
     return rows.drop("p_best", strict=False).with_columns(position=np.arange(len(bands)) + 1)

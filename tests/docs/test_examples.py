@@ -119,6 +119,7 @@ def test_every_study_key_and_table_is_documented():
             "shapes.md",
             "claims.md",
             "encoding.md",
+            "decoding.md",
             "recordings.md",
             "stories.md",
             "surfaces.md",

@@ -11,7 +11,7 @@ from alignbase.compute.design_in_memory import ByItem, by_item
 from alignbase.compute.encoding_in_memory import layer_curve, listed_penalties, prepare_items
 from alignbase.compute.in_memory import complete
 from alignbase.compute.stats.inference.resampling import DEFAULT_OVER, Over, Resampling
-from alignbase.errors import InputError, listing
+from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings
 
 
@@ -79,10 +79,10 @@ def decode(
     else:
         labels = list(map(str, by_item("model", model, target, people.items)))
         classes = sorted(set(labels))
-        if alone := stats.untrainable_classes(labels, folds):
-            raise InputError(
-                f"The classes {listing(alone)} are one item or group each, which leaves nothing to train on."
-            )
+        try:
+            stats.check_classes(labels, folds)
+        except InputError as error:
+            raise InputError(f"These classes cannot be decoded: {error}.") from error
         tasks = stats.class_tasks(list(map(classes.index, labels)), people, folds)
     held_out, frames = stats.decode(tasks, settings, folds, len(people.items))
     design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample), folds).for_held_out()

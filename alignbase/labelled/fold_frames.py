@@ -20,7 +20,7 @@ def folds_frame(folds: Folds, items: Sequence[str]) -> pl.DataFrame:
         rows = pl.concat(
             [_rows(folds).with_columns(is_own=True), _rows(folds.source).with_columns(is_own=False)]
         )
-        return rows.with_columns(item=pl.Series(items), link=pl.Series(folds.links))
+        return rows.with_columns(item=pl.Series(items), link=pl.Series(folds.links.T))
     return _rows(folds).with_columns(is_own=True, item=pl.Series(items))
 
 
@@ -39,7 +39,7 @@ def _rows(folds: Folds) -> pl.DataFrame:
 def folds_from(frame: pl.DataFrame) -> Folds:
     """Read a result of `folds_frame`. The groups have lost their names."""
     own, *source = map(_folds, frame.partition_by("is_own"))
-    return TransferFolds.of(own, source[0], frame["link"].to_numpy()) if source else own
+    return TransferFolds.of(own, source[0], frame["link"].to_numpy().T) if source else own
 
 
 def _folds(rows: pl.DataFrame) -> Folds:

@@ -45,9 +45,10 @@ class TransferFolds(Folds):
     ----------
     source : Folds
         The other target's own folds. They give its groups, its runs and any fixed test set.
-    links : ndarray of int, shape (n_items + n_source_items,)
-        The same item, or related ones, have the same number on both sides. A fold does not train on those
-        that are linked to an item which it would keep out of its own training.
+    links : ndarray of int, shape (n_kinds, n_items + n_source_items)
+        Each row gives one number to items that are linked across the sides in one way: as the same item, by
+        their run or as neighbours. A fold does not train on those that are linked to an item which it would
+        keep out of its own training. One kind may be given as a vector.
     """
 
     source: Folds
@@ -57,7 +58,9 @@ class TransferFolds(Folds):
     def of(cls, own: Folds, source: Folds, links: np.ndarray) -> "TransferFolds":
         """Make and check the folds."""
         made = cls(
-            **{entry.name: getattr(own, entry.name) for entry in fields(Folds)}, source=source, links=links
+            **{entry.name: getattr(own, entry.name) for entry in fields(Folds)},
+            source=source,
+            links=np.atleast_2d(links),
         )
         if (fewest := min(len(split.train) for split in made.splits)) < MIN_TRAINED:
             raise InputError(
@@ -69,7 +72,8 @@ class TransferFolds(Folds):
     def holding_out(self, is_tested: np.ndarray) -> Split:
         own = super().holding_out(is_tested)
         n_own = len(self.fold)
-        is_free = ~np.isin(self.links[n_own:], np.delete(self.links[:n_own], own.train))
+        is_linked = [np.isin(kind[n_own:], np.delete(kind[:n_own], own.train)) for kind in self.links]
+        is_free = ~np.any(is_linked, axis=0)
         if len(self.source) == 1 and is_tested.any():
             is_free &= self.source.fold == ALWAYS_TRAINED
         source = Split(np.flatnonzero(is_free), np.zeros(0, np.int64), self.source.run_sets)
@@ -83,7 +87,8 @@ class TransferFolds(Folds):
     @property
     def n_linked(self) -> int:
         """Count the tested target's items that are in the source too, or have relatives there."""
-        return int(np.isin(self.links[: len(self.fold)], self.links[len(self.fold) :]).sum())
+        n_own = len(self.fold)
+        return int(np.any([np.isin(kind[:n_own], kind[n_own:]) for kind in self.links], axis=0).sum())
 
     @property
     def are_crossed(self) -> bool:

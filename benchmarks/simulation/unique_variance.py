@@ -55,6 +55,25 @@ def unique_wide(study: Study) -> Outcomes:
     yield "an unrelated band", "default", _beyond(study, unrelated, control, target)["p"]
 
 
+def unique_redundant(study: Study) -> Outcomes:
+    """All of a wide control's features make the responses, so that no fit can learn the whole of it."""
+    normal = study.rng.normal
+    control = normal(size=(study.n_items, 100)) / np.sqrt(np.arange(1, 101))
+    responses = control @ normal(size=(100, 200)) + normal(size=(study.n_items, 200))
+    target = Embeddings([f"{item:03}" for item in range(study.n_items)], ["one"], [responses], "participant")
+    bands = {
+        "a rotation of the control": control @ np.linalg.qr(normal(size=(100, 100)))[0],
+        "its first 5 components": control @ np.linalg.svd(control - control.mean(axis=0))[2][:5].T,
+        "a close copy": control + 0.3 * control.std(axis=0) * normal(size=control.shape),
+    }
+    fitting = random_folds(study)
+    layers = list(map(stats.Features, bands.values()))
+    design = held_out_design(study, target, fitting)
+    rows = stats.beyond_controls(layers, [[stats.Features(control)]], target, fitting, design)
+    for name, p in zip(bands, rows["p"], strict=True):
+        yield name, "default", p
+
+
 def unique_groups(study: Study) -> Outcomes:
     """Items of a group are alike in the band and in the responses, for unrelated reasons."""
     groups = np.arange(study.n_items) // GROUP_SIZE
@@ -82,6 +101,7 @@ NULLS: Sized = {
     "unique_null": (unique_null, _size(n_items=40)),
     "unique_null_120_items": (unique_null, _size(n_items=120, n_participants=1)),
     "unique_wide": (unique_wide, _size(n_items=60)),
+    "unique_redundant": (unique_redundant, _size(n_items=48, n_participants=1)),
     "unique_groups": (unique_groups, _size(n_items=80)),
 }
 POWERS: Sized = {

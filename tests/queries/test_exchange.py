@@ -100,8 +100,8 @@ def test_rsatoolbox_regions_and_participants_need_a_key(tmp_path):
 
 
 def test_a_failed_export_keeps_the_earlier_file(tmp_path, monkeypatch):
-    def fill_the_disk(path, **arrays):
-        path.write_bytes(b"half")
+    def fill_the_disk(stream, **arrays):
+        stream.write(b"half")
         raise OSError(28, "No space left on device")
 
     path, rdms = tmp_path / "a.npz", RDMs(ITEMS, NAMES, PAIRS)

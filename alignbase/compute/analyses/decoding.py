@@ -104,13 +104,15 @@ def _classes(
         raise InputError(
             f"{where}: only one side of `trained_on` has {listing(sorted(lone))}. Take a `subset`."
         )
-    if holds_out_runs or len(classes) > len(own):
+    if holds_out_runs:
         return classes
-    if not (alone := stats.untrainable_classes(own, target.design.folds)):
-        tested = {name for name, fold in zip(own, target.design.folds.fold, strict=True) if fold >= 0}
-        if untested := set(own) - tested:
-            raise InputError(f"{where}: no test item of the `split` is of {listing(sorted(untested))}.")
+    assert target.folds is not None
+    try:
+        stats.check_classes(classes, target.folds.value)
         return classes
+    except InputError as error:
+        if not (alone := stats.untrainable_classes(own, target.design.folds)):
+            raise InputError(f"{where}: {error}.") from error
     pairings.context.say(
         f"  {where} would leave nothing of {listing(alone)} to train on, since each is one item or group. "
         "Its vectors are decoded instead"

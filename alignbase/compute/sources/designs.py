@@ -167,9 +167,8 @@ class Designer:
             return choice, choice.folds(items, folds, evidence.groups, split, self._context.spec.seed)
         except InputError as error:
             section, *_ = self._context.spec.fold_sections
-            hint = (
-                ' To classify the trials of few items, set across = "runs".' if section == "decoding" else ""
-            )
+            can_hold_out_runs = "encoding" not in self._context.spec.fold_sections
+            hint = ' To classify the trials of few items, set across = "runs".' if can_hold_out_runs else ""
             raise InputError(f"`[{section}]` on target {self._spec.name!r}: {error}.{hint}") from error
 
     def _run_folds(self, evidence: "stats.Evidence") -> Folds:

@@ -227,10 +227,10 @@ def _with_transfer(
     if not transfer.pairing or settings.holds_out_runs:
         context.rows.add("transfers", **row)
         return target
-    items = [target.source.stored.items, other.source.stored.items]
+    sources = [target.source, other.source]
     try:
         folds = TransferFolds.of(
-            *sides, item_links(context, facts, items, sides, [*target.models, *other.models])
+            *sides, item_links(context, facts, sources, sides, [*target.models, *other.models])
         )
     except InputError as error:
         raise InputError(f"Target {target.spec.name!r}, trained on {other.spec.name!r}: {error}.") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.facts import StudyFacts
 from alignbase.compute.sources.source import Source
 from alignbase.errors import InputError, listing
-from alignbase.ingest.brain.participants import identities
+from alignbase.ingest.brain.participants import identities, name_parts
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.dependence import merged, numbered
 from alignbase.labelled.folds import Folds
-from alignbase.labelled.items import matches, shared_keys
+from alignbase.labelled.items import matches, positions, shared_keys
+
+_PERSON_WORDS = {"sub", "subj", "subject", "participant", "s", "p"}
 
 
 @dataclass(frozen=True)
@@ -83,25 +86,75 @@ def find_transfer(
         )
     if found.offers("epochs") != has_time:
         raise InputError(f"{where} names {other.name!r}, and only one of the two changes over time.")
-    return Transfer(found, _pairing(where, source.stored.names, found.stored.names))
+    labels = {
+        part for side in (source, found) for label in side.labels.values() for part in name_parts(label)
+    }
+    return Transfer(found, _pairing(where, source.stored.names, found.stored.names, labels))
 
 
-def _pairing(where: str, names: Sequence[str], others: Sequence[str]) -> tuple[int, ...]:
-    """Pair people by their names, or by the parts that set those apart, as in sub-07_words and 07_pics."""
+def _pairing(
+    where: str, names: Sequence[str], others: Sequence[str], labels: set[str | int]
+) -> tuple[int, ...]:
+    """Pair people by their names, or by the parts that set those apart, as in sub-07_words and sub-07_pics.
+
+    patient07 is not control07, but V1_07 is IT_07 if those words are among the targets' `labels`.
+    """
     ours: list[object] = list(names)
     theirs: list[object] = list(others)
     if not set(ours) <= set(theirs):
-        ours = [identity[1:] for identity in identities(names)]
-        theirs = [identity[1:] for identity in identities(others)]
+        ours, theirs = (
+            [_person(name, own, side, labels) for name, own in zip(side, identities(side), strict=True)]
+            for side in (names, others)
+        )
     if lone := [name for name, own in zip(names, ours, strict=True) if theirs.count(own) != 1]:
         raise InputError(
             f"{where} needs the same people, and {listing(lone)} cannot be paired with any of "
-            f"{listing(others)}. Leave them out with `exclude_participants`."
+            f"{listing(others)}. Give each person one label on both sides, or use `exclude_participants`."
         )
     return tuple(map(theirs.index, ours))
 
 
+def _person(name: str, identity: tuple[object, ...], side: Sequence[str], labels: set[str | int]) -> object:
+    if len(side) == 1:  # nothing sets it apart, so only a label tells who it is
+        parts = name_parts(name)
+        return next((("sub", own) for word, own in pairwise(parts) if word in _PERSON_WORDS), None)
+    word, *rest = identity
+    return ("sub" if word is None or word in labels or word in _PERSON_WORDS else word, *rest)
+
+
 def item_links(
+    context: RunContext,
+    facts: StudyFacts,
+    sides: Sequence[Source],
+    folds: Sequence[Folds],
+    models: Sequence[Source],
+) -> np.ndarray:
+    """Return the `links` of `TransferFolds`, for the tested target and the one that is trained on.
+
+    Both may be parts of one recording, so what a fold keeps apart in one is kept apart across the two.
+    """
+    links = [_same_items(context, facts, [side.stored.items for side in sides], folds, models)]
+    tested, trained = (side.experiment for side in sides)
+    assert tested is not None and trained is not None
+    rows = [
+        positions(own.items, side.stored.items) for own, side in zip((tested, trained), sides, strict=True)
+    ]
+    if tested.run_sets is not None:
+        # Larger sets of runs have intercepts, which take their offsets off.
+        sets = tested.run_sets[rows[0]]
+        is_held_out_whole = [len(set(folds[0].group[sets == own])) == 1 for own in sets]
+        runs = np.where(is_held_out_whole, tested.first_runs[rows[0]], -1)
+        links.append(np.concatenate([runs, trained.first_runs[rows[1]]]))
+    if folds[0].gap and tested.order is not None and trained.order is not None:
+        ours = tested.order[rows[0]] / len(tested.items)
+        theirs = trained.order[rows[1]] / len(trained.items)
+        links.append(
+            np.concatenate([np.arange(len(ours)), [np.abs(ours - place).argmin() for place in theirs]])
+        )
+    return np.array(links)
+
+
+def _same_items(
     context: RunContext,
     facts: StudyFacts,
     items: Sequence[Sequence[str]],
@@ -111,9 +164,6 @@ def item_links(
     """Number two targets' items so that the same item, copies and members of one group have one number."""
     labels = [label for own in items for label in own]
     groupings = [numbered(key for own in shared_keys(items) for key in own)]
-    groupings.append(
-        numbered((side, group) for side, own in enumerate(folds) for group in own.group.tolist())
-    )
     settings = context.spec.fold_settings
     column = context.spec.groups or (settings.folds if settings and folds[0].hide_groups else None)
     if isinstance(column, str):

@@ -7,6 +7,7 @@ from .decoding.layers import decode as decode
 from .decoding.over_time import decode_across_time as decode_across_time
 from .decoding.over_time import decode_over_time as decode_over_time
 from .decoding.tasks import DecodingTask as DecodingTask
+from .decoding.tasks import check_classes as check_classes
 from .decoding.tasks import class_tasks as class_tasks
 from .decoding.tasks import class_tasks_across_runs as class_tasks_across_runs
 from .decoding.tasks import untrainable_classes as untrainable_classes

@@ -47,7 +47,7 @@ def findings(run: Run) -> Iterator[str]:
             f"It predicts {top['n_significant']:,} of {count(top['n_scored'], 'channel')} significantly."
             + tied_with(tied, best)
         )
-        if top["identification"] is not None:
+        if top["identification"]:
             parts.append(
                 f"Its predictions identify {percent(top['identification'], 1)} of pairs of items, where "
                 "chance is 50%."
@@ -149,7 +149,7 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
             "For RSA on the predictions, the RDMs of the predicted and the measured responses were "
             "correlated within each fold."
         )
-    if any(row["identification"] is not None for row in best):
+    if any(row["identification"] for row in best):
         yield (
             "Identification accuracy is how often a held-out item's pattern correlated more with its own "
             "prediction than with that of another item of the fold, with the training mean taken off both."

@@ -32,7 +32,7 @@ PEOPLE = '[participants]\nfile = "people.tsv"\n'
 KEYS = [
     ("top", 'distance = "euclidean"', EVERY),
     ("top", "standardize = true", EVERY),
-    ("inference", 'measures = "pearson"', WITH_RDMS),
+    ("inference", 'measures = "pearson"', WITH_RDMS | {"time"}),
     ("inference", 'measures = "cka"', {"responses", "model"}),
     ("inference", "neighbours = 3", set()),
     ("inference", 'resample = "participants"', {"rdms", "responses", "time"}),
@@ -55,6 +55,7 @@ KEYS = [
     ("end", '[robustness]\npooling = ["raw", "normalised"]', {"rdms", "responses"}),
     ("end", '[robustness]\npooling = ["first", "last"]', set()),
     ("end", "[encoding]\nfolds = 2", {"responses", "time"}),
+    ("end", "[decoding]\nfolds = 2", {"responses", "time"}),
     ("end", "[encoding]\ngap = 10", set()),
     ("end", '[encoding]\ntest_runs = "a"', set()),
     ("end", '[encoding]\nfolds = 2\nbanded = ["good", "poor"]', {"responses"}),
@@ -129,6 +130,6 @@ def test_a_distance_is_refused_where_every_rdm_is_ready_made(lab):
 
 
 def test_a_key_that_suits_some_targets_says_which_it_leaves_out(lab):
-    lab.edit("bootstrap = 100", 'bootstrap = 10\nmeasures = "pearson"')
+    lab.edit("bootstrap = 100", 'bootstrap = 10\nmeasures = "rho-a"')
     lab.extend(f'[[targets]]\nname = "EEG"\n{TARGETS["time"]}')
-    assert "The measure pearson leaves out 'EEG'" in lab.run().stderr
+    assert "The measure rho-a leaves out 'EEG'" in lab.run().stderr

@@ -78,6 +78,8 @@ def sized_design(resampling, n_items, n_participants=1):
 
 
 def options_of(measure):
+    if measure.takes_distance:
+        return {"distance": "cosine"}
     return {"neighbours": NEIGHBOURS} if "neighbours" in measure.options else {}
 
 

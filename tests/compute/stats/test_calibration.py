@@ -205,7 +205,7 @@ def test_vertices_and_regions_hold_their_family_wise_level_and_find_an_effect(na
         (fitted, "decoding_groups", "decoding_power"),
         (fitted, "transfer_from_noise", "transfer_power"),
         (fitted, "across_runs_null", "across_runs_power"),
-        (unique_variance, "unique_null_120_items", "unique_power_120_items"),
+        (unique_variance, "unique_redundant", "unique_power_120_items"),
     ],
 )
 def test_fits_hold_their_level_and_find_an_effect(simulations, null, power):

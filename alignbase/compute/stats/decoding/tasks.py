@@ -1,5 +1,6 @@
 """Who is decoded on which rows: everyone on the items' means, or each participant on their own trials."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,13 +12,16 @@ from alignbase.compute.stats.decoding.decoder import Accuracies
 from alignbase.compute.stats.decoding.outputs import Classes, Decoded, Vectors
 from alignbase.compute.stats.encoding.ridge import Features
 from alignbase.compute.stats.encoding.training_noise import Alignment
-from alignbase.errors import InputError
+from alignbase.errors import InputError, listing
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.dependence import Confounds, numbered
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.items import positions
 from alignbase.labelled.transfer import TransferFolds
 from alignbase.labelled.trials import item_means, run_numbers
+
+# The share of a run's trials that would have to change their class for it to have the average mix.
+_OTHER_MIX = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,19 @@ def untrainable_classes(classes: Sequence[str], folds: Folds) -> list[str]:
     return sorted(name for name, count in n_groups.items() if count == 1)
 
 
+def check_classes(classes: Sequence[str], folds: Folds) -> None:
+    """Raise InputError for a class that no fold both tests and trains on, since its recall would be 0."""
+    names = np.array(classes)
+    learnt = {
+        name for split in folds.splits for name in np.intersect1d(names[split.test], names[split.train])
+    }
+    if lost := sorted(set(classes) - learnt):
+        raise InputError(
+            f"no fold both tests and trains on {listing(lost)}. Spread each class over the folds, the runs "
+            "or both sides of the `split`, or take a `subset`"
+        )
+
+
 def class_tasks(classes: Sequence[int], target: Embeddings, folds: Folds) -> list[DecodingTask]:
     """Decode each item's class, numbered from 0, from the items' mean responses."""
     return [DecodingTask(Classes(np.array(classes), max(classes) + 1), folds, _means(target))]
@@ -63,25 +80,38 @@ def class_tasks_across_runs(classes: Sequence[int], target: Embeddings, n_own: i
     for number, array in enumerate(target.arrays, 1):
         items = positions(target.items, array["item"].to_numpy())
         is_own = items < n_own
-        folds = _run_folds(array[is_own])
+        of_trials = np.array(classes)[items]
+        folds = _run_folds(array[is_own], of_trials[is_own])
         if len(folds) < 2:
             raise InputError(
                 f"Participant {number} has these items in one run, and decoding across runs needs 2."
             )
         if not is_own.all():
-            folds = TransferFolds.of(
-                folds, _run_folds(array[~is_own]), numbered(array["run"].to_numpy().tolist())
+            # block1 and run-01 may well be one run, so only their numbers count.
+            runs = (tuple(map(int, re.findall(r"\d+", str(run)))) or run for run in array["run"].to_numpy())
+            folds = TransferFolds.of(folds, _run_folds(array[~is_own], of_trials[~is_own]), numbered(runs))
+        try:
+            check_classes([f"class {own + 1}" for own in of_trials], folds)
+        except InputError as error:
+            raise InputError(
+                f"In participant {number}, with the classes in alphabetical order, {error}."
+            ) from error
+        if len(set(of_trials)) <= max(classes):
+            raise InputError(
+                f"Participant {number} has no trial of some class. Exclude them, or take a `subset`."
             )
-        tasks.append(
-            DecodingTask(Classes(np.array(classes)[items], max(classes) + 1), folds, [array.to_numpy()])
-        )
+        tasks.append(DecodingTask(Classes(of_trials, max(classes) + 1), folds, [array.to_numpy()]))
     return tasks
 
 
-def _run_folds(trials: xr.DataArray) -> Folds:
-    """Each run is a fold and a group, and has an intercept."""
+def _run_folds(trials: xr.DataArray, classes: np.ndarray) -> Folds:
+    """Each run is a fold and a group. It has an intercept, unless that would take off the classes too."""
     runs = run_numbers(trials)
-    return Folds(runs, runs, (), Confounds(run_sets=tuple(runs.tolist())))
+    counts = np.zeros((runs.max() + 1, classes.max() + 1))
+    np.add.at(counts, (runs, classes), 1)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    has_one_mix = np.abs(shares - shares.mean(axis=0)).sum(axis=1).max() / 2 <= _OTHER_MIX
+    return Folds(runs, runs, (), Confounds(run_sets=tuple(runs.tolist()) if has_one_mix else ()))
 
 
 def joined_accuracies(parts: Sequence[Accuracies], n_groups: int) -> Accuracies:

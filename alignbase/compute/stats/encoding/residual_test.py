@@ -4,6 +4,10 @@ The gain in held-out R² is a poor statistic for that. A band that adds nothing 
 gain's null lies below 0 (Clark and West 2007). Here the controls are regressed out of both the band and the
 responses, within each fold's training rows. What is left of the band then predicts what is left of the
 responses, and under the null their held-out correlation averages 0.
+
+A ridge regression leaves some of the controls in both residuals, most of all where they have more features
+than there are rows. So a band's prediction counts only apart from two of the controls' own: that of the
+responses, and that of the residuals from what is left of the controls themselves.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,6 +31,8 @@ KernelOf = Callable[[Split], np.ndarray]
 # Of a band's variance, or of a z-scored channel. Less than this is what rounding leaves of the controls.
 _NOTHING_LEFT = 1e-8
 _ROUNDING = 1e-6
+# Of the length of a prediction.
+_SAME_PREDICTION = 1e-3
 
 
 class ResidualRidge:
@@ -67,6 +73,18 @@ def _penalty(eigenvalues: np.ndarray) -> float:
     return float(np.exp(brentq(excess, np.log(eigenvalues.min()) - 10, np.log(eigenvalues.max()) + 20)))
 
 
+def apart_from(values: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
+    """Make each column of (n_rows, n_channels) orthogonal to the same column of `others`, and of length 1."""
+    least = _SAME_PREDICTION / np.sqrt(len(values))
+    axes: list[np.ndarray] = []
+    for own in (*others, values):
+        own, _ = unit_columns(own, 0)
+        for axis in axes:
+            own -= axis * np.einsum("ij,ij->j", axis, own)
+        axes.append(unit_columns(own, least)[0])
+    return axes[-1]
+
+
 def _residual_ridge(kernel: np.ndarray, controls: RidgePath) -> ResidualRidge:
     band = Spectrum.of_kernel(kernel)
     lengths = np.sqrt(band.values)
@@ -100,10 +118,11 @@ def residual_correlations(
     threads = THREADS if fitting.device.is_thread_safe else 1
     with fitting.device.full_precision(), mapping(threads) as in_parallel:
         for split in folds.splits:
-            spectrum = Spectrum.of_kernel(np.sum([control(split) for control in controls], axis=0))
+            kernel = np.sum([control(split) for control in controls], axis=0)
+            spectrum = Spectrum.of_kernel(kernel)
             path = RidgePath(spectrum, folds.training_groups(split), split.training_sets, (), fitting.device)
             ridges = list(in_parallel(lambda band: _residual_ridge(band(split), path), bands))  # noqa: B023
-            of_block = partial(_terms, path, ridges, split, is_transfer)
+            of_block = partial(_terms, path, _residual_ridge(kernel, path), ridges, split, is_transfer)
             by_person = [
                 sum(in_parallel(of_block, (values[:, block] for block in channel_blocks_of(values))))
                 / values.shape[1]
@@ -119,7 +138,12 @@ def residual_correlations(
 
 
 def _terms(
-    path: RidgePath, ridges: Sequence[ResidualRidge], split: Split, with_training: bool, responses: np.ndarray
+    path: RidgePath,
+    of_controls: ResidualRidge,
+    ridges: Sequence[ResidualRidge],
+    split: Split,
+    with_training: bool,
+    responses: np.ndarray,
 ) -> np.ndarray:
     """Return each held-out item's terms in r, summed over these channels, shape (n_test, n_bands).
 
@@ -128,9 +152,11 @@ def _terms(
     block = ScaledBlock.of(split, responses)
     left, predicted = path.residuals(block.fitted)
     measured, _ = unit_columns(split.detrended(block.held_out - predicted), _ROUNDING)
-    predictions = (unit_columns(split.detrended(ridge.predict(left)), 0)[0] for ridge in ridges)
+    known = [split.detrended(predicted), split.detrended(of_controls.predict(left))]
+    predictions = (apart_from(split.detrended(ridge.predict(left)), known) for ridge in ridges)
     terms = np.column_stack([np.vecdot(measured, own) for own in predictions])
     if not with_training:
         return terms
+    measured = apart_from(measured, known)
     of_training = [channel_terms(ridge.hat_matrix, left, measured).sum(axis=1) for ridge in ridges]
     return np.vstack([terms, np.column_stack(of_training)])

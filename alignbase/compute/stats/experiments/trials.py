@@ -99,6 +99,12 @@ class Experiment:
         return of_uneven if of_uneven.std() > _VERY_UNEQUAL * of_uneven.mean() else of_all
 
     @cached_property
+    def first_runs(self) -> np.ndarray:
+        """The run of each item's first trial, in the first participant."""
+        items, first_rows = np.unique(self._positions[0], return_index=True)
+        return self.people[0].runs[first_rows[items >= 0]]
+
+    @cached_property
     def can_cross_validate(self) -> bool:
         """Whether every pair of items shares two runs in each participant, as crossnobis needs."""
         for table in self._distinct_tables:

@@ -143,6 +143,9 @@ def contrast(a: Sequence[Member], b: Sequence[Member], statistic: Statistic = "s
     if any(len(member.positions) < (2 if statistic == "depth" else 1) for member in members):
         needed = "fewer than two layers" if statistic == "depth" else "no layer"
         return to_frame(**sizes, reason=f"a model has {needed} with a score")
+    chance_a, chance_b = (np.mean([member.scores.chance for member in side]) for side in (a, b))
+    if statistic == "score" and not np.isclose(chance_a, chance_b):
+        return to_frame(**sizes, reason="its sides have different chance levels")
 
     value_a = np.mean([member.value(statistic) for member in a])
     value_b = np.mean([member.value(statistic) for member in b])

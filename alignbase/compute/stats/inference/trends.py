@@ -86,6 +86,8 @@ def trend_over_models(models: Sequence[Sequence[Member]], amounts: np.ndarray) -
     kept = [place for place, model in enumerate(models) if all(len(member.positions) for member in model)]
     if not kept:
         return _no_trend("no model has a layer with a score")
+    if len({member.scores.chance for place in kept for member in models[place]}) > 1:
+        return _no_trend("the models have different chance levels")
     scheme = joint_scheme([member for place in kept for member in models[place]])
     best = {}
     for kind in scheme.kinds if scheme.n_draws else ():

@@ -4,10 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from alignbase.compute.stats.encoding.residual_test import ResidualRidge
+from alignbase.compute.stats.encoding.residual_test import ResidualRidge, apart_from
 from alignbase.compute.stats.inference.influence import LinearScores
 from alignbase.compute.stats.numerics.parallel import mapping
-from alignbase.compute.stats.series.channels import channel_blocks, detrended_in_runs, read_block
+from alignbase.compute.stats.series.channels import (
+    centred_in_runs,
+    channel_blocks,
+    detrended_in_runs,
+    read_block,
+)
 from alignbase.compute.stats.series.fitting import FoldRegression
 from alignbase.compute.stats.series.layers import threads_for
 from alignbase.compute.stats.series.penalties import PenaltyChoice, choose_penalties
@@ -28,42 +33,58 @@ class ResidualSeries:
         self._folds = folds
         self._threads = threads_for(len(series.clock), sum(band.width for band in controls))
         self._choices = self._penalties(series.values)
+        self._of_controls = self._ridges(self._controls)
 
     def _penalties(self, values: np.ndarray) -> list[PenaltyChoice]:
         with mapping(self._threads) as in_parallel:
             return choose_penalties(self._controls, values, self._folds, in_parallel)
 
-    def correlation(self, band: SeriesBand) -> LinearScores:
-        """Correlate the held-out residuals with their prediction from the band's, as one layer."""
+    def _ridges(self, bands: WeightedBands) -> list[ResidualRidge]:
+        """Make each fold's regression from what the controls leave of some bands."""
         folds = self._folds
         # The components come from all samples, since they use nothing of the recording.
-        whole = folds.holding_out(np.zeros(len(folds.fold), dtype=bool))
-        (spectrum,) = WeightedBands.of([band], np.ones((1, 1))).spectra(whole, [0])
+        (spectrum,) = bands.spectra(folds.holding_out(np.zeros(len(folds.fold), dtype=bool)), [0])
         components = np.ascontiguousarray(spectrum.vectors.T[-MOST_COMPONENTS:], np.float32)
         lengths = np.sqrt(spectrum.values[-MOST_COMPONENTS:])
         if not len(components):
-            n_people = len(self._series.names)
-            return LinearScores(np.zeros((n_people, 1)), np.zeros((len(folds.tested_groups), n_people, 1)))
+            return [
+                ResidualRidge(np.zeros((len(own.train), 0)), np.zeros((len(own.test), 0)))
+                for own in folds.splits
+            ]
         choices = self._penalties(components)
 
-        def sums(fold: int) -> StretchSums:
+        def ridge(fold: int) -> ResidualRidge:
             regression = FoldRegression(self._controls, folds, fold, choices[fold])
             fitted, held_out = regression.residuals(components, slice(None), folds.clock.run)
-            return self._fold_sums(fold, ResidualRidge(fitted.T * lengths, held_out.T * lengths))
+            return ResidualRidge(fitted.T * lengths, held_out.T * lengths)
 
         with mapping(self._threads) as in_parallel:
-            scores = StretchScores(StretchSums.joined(list(in_parallel(sums, range(len(folds))))), folds)
+            return list(in_parallel(ridge, range(len(folds))))
+
+    def correlation(self, band: SeriesBand) -> LinearScores:
+        """Correlate the held-out residuals with their prediction from the band's, as one layer."""
+        ridges = self._ridges(WeightedBands.of([band], np.ones((1, 1))))
+        with mapping(self._threads) as in_parallel:
+            sums = list(in_parallel(self._fold_sums, range(len(ridges)), ridges))
+        scores = StretchScores(StretchSums.joined(sums), self._folds)
         return scores.by_participant(scores.r, scores.r_influence, self._series.owner)
 
     def _fold_sums(self, fold: int, ridge: ResidualRidge) -> StretchSums:
         folds = self._folds
         values = self._series.values
         regression = FoldRegression(self._controls, folds, fold, self._choices[fold])
-        runs = folds.clock.run[regression.split.test]
+        test = regression.split.test
+        runs = folds.clock.run[test]
         parts = []
         for channels in channel_blocks(values):
-            fitted, held_out = regression.residuals(read_block(values, channels), channels, folds.clock.run)
+            responses = read_block(values, channels)
+            fitted, held_out = regression.residuals(responses, channels, folds.clock.run)
+            predictions = (
+                ridge.predict(fitted.T).T,
+                regression.predict(responses, channels),
+                self._of_controls[fold].predict(fitted.T).T,
+            )
+            of_band, *known = (detrended_in_runs(centred_in_runs(own, runs), runs).T for own in predictions)
             measured = detrended_in_runs(held_out, runs)
-            predicted = detrended_in_runs(ridge.predict(fitted.T).T, runs)
-            parts.append(StretchSums.of(measured, predicted, folds.group[regression.split.test]))
+            parts.append(StretchSums.of(measured, apart_from(of_band, known).T, folds.group[test]))
         return StretchSums.joined(parts, axis=1)

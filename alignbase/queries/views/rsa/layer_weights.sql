@@ -1,6 +1,7 @@
 -- Each layer's share in the mixture of a model's RDMs that fits a target best.
 -- empty: No study lists "layer-mixture" among its `measures`.
 -- note: Layers that are alike can stand in for each other, so a weight of 0 does not show that a layer is unrelated.
+-- column depth: Its place among the layers, from 0 to 1
 -- show: study, model, input, condition, target, layer, layer_name, weight, lowest, highest
 -- report: 25 The weights of the layer mixtures
 -- report-where: highest > 0

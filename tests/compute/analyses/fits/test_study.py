@@ -1,10 +1,13 @@
 """Transfer, decoding and exported fits in a study, against scikit-learn and the planted truth."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import polars as pl
 import pytest
 import scipy.io
 from rsatoolbox.rdm import compare
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr
 from sklearn.linear_model import Ridge
@@ -12,8 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import alignbase
+from alignbase.compute.sources import transfers
 from alignbase.measures import declared_measures
 from tests.compute.analyses.fits.made_up import DRAWINGS, EEG, FOLD, ITEMS, MODELS, PENALTY, PHOTOS
+from tests.lab import Lab
 from tests.schema.test_quality import failing
 
 LAYER = MODELS["deep"][1]
@@ -188,6 +193,53 @@ def test_an_item_under_another_label_does_not_leak(plain):
 def test_a_transfer_that_cannot_be_made_is_refused(plain, change, message):
     change(plain)
     assert message in plain.fails("run", "study.toml")
+
+
+@pytest.mark.parametrize("design", ["in order", "short runs"])
+def test_two_subsets_of_one_recording_do_not_leak(tmp_path, design):
+    """The model and the responses drift, or have an offset in each run, for unrelated reasons."""
+    lab, random = Lab(tmp_path), np.random.default_rng(0)
+    items, runs = [f"t{row:02d}" for row in range(96)], np.arange(96) // 8
+
+    def made_up():
+        if design == "in order":
+            return 3 * gaussian_filter1d(random.normal(size=(96, 40)), 3, axis=0)
+        return random.normal(size=(12, 40))[runs] + 0.7 * random.normal(size=(96, 40))
+
+    np.savez(tmp_path / "model.npz", layers=made_up()[None], items=items)
+    lab.save("scan.npy", made_up() + 0.5 * random.normal(size=(96, 40)))
+    rows = (
+        f"{item},{1 if design == 'in order' else runs[row]},{'ab'[row % 2]}\n"
+        for row, item in enumerate(items)
+    )
+    lab.write("trials.csv", "item,run,kind\n" + "".join(rows))
+    target = 'responses = "scan.npy"\ntrials = "trials.csv"\n' + "serial = true\n" * (design == "in order")
+    lab.write(
+        "study.toml",
+        'name = "halves"\n[items]\nfile = "trials.csv"\n[encoding]\n'
+        "[inference]\npermutations = 0\nbootstrap = 100\n"
+        f'[models.M]\nembeddings = "model.npz"\n[[targets]]\nname = "a"\n{target}subset.kind = "a"\n'
+        f'[[targets]]\nname = "b"\n{target}subset.kind = "b"\ntrained_on = "a"',
+    )
+    lab.run()
+    (row,) = lab.rows("query", "encoding-best-layer", "--target", "b")
+    assert abs(row["r"]) < 0.15 and row["p"] > 0.05
+
+
+@pytest.mark.parametrize(
+    ("names", "others", "pairing"),
+    [
+        (["sub-1_A", "sub-2_A"], ["B_subj02", "B_subj01"], (1, 0)),
+        (["a_07", "a_08"], ["b_07", "b_08"], (0, 1)),
+        (["sub-02_A"], ["sub-01_B", "sub-02_B"], (1,)),
+        (["words"], ["pictures"], (0,)),
+        (["sub-02_A"], ["sub-01_B"], None),
+        (["patient01", "patient02"], ["control01", "control02"], None),
+    ],
+)
+def test_only_the_same_people_are_paired(names, others, pairing):
+    with nullcontext() if pairing else pytest.raises(alignbase.AlignbaseError, match="the same people"):
+        assert transfers._pairing("", names, others, {"a", "b"}) == pairing
 
 
 def test_a_wrong_accuracy_fails_its_check(lab):

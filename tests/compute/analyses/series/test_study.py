@@ -179,7 +179,7 @@ def test_clips_are_ordinary_items_beside_a_time_series(tmp_path):
         ('timeline = "words.csv"', 'timeline = "a.wav"', "`run_lengths`|repeats = true"),
         ("[encoding]", '[encoding]\nfolds = "passage"', "take no column"),
         ("bootstrap = 200", 'measures = "cka"', "is for targets with"),
-        ("[encoding]", "[robustness]\nstandardize = [true, false]\n[encoding]", "is for targets with"),
+        ("[encoding]", '[robustness]\ndistance = ["cosine", "euclidean"]\n[encoding]', "is for targets with"),
         ("bootstrap = 200", "permutations = 200", "`permutations` has no effect"),
         ('name = "stories"', 'name = "stories"\ndistance = "euclidean"', "`distance` has no effect"),
     ],

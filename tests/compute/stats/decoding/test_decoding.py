@@ -13,7 +13,8 @@ import alignbase
 from alignbase.compute import stats
 from alignbase.errors import InputError
 from alignbase.labelled.arrays import Embeddings
-from alignbase.labelled.folds import Folds
+from alignbase.labelled.folds import Folds, make_folds
+from alignbase.labelled.transfer import stacked
 from tests.compute.stats.support import World, embeddings
 
 SIZE, PENALTY = 36, 20.0
@@ -103,5 +104,56 @@ def test_trials_are_classified_with_each_run_held_out():
 
 
 def test_a_class_of_one_item_is_refused():
-    with pytest.raises(InputError, match=r"alone.* nothing to train on"):
+    with pytest.raises(InputError, match="no fold both tests and trains on 'alone'"):
         alignbase.decode(["alone", *"ab" * 17, "a"], embeddings(RESPONSES))
+
+
+def test_a_class_that_is_never_tested_is_refused():
+    split = ["test" if row % 3 and row < 12 else "train" for row in range(SIZE)]
+    with pytest.raises(InputError, match="no fold both tests and trains on 'a'"):
+        alignbase.decode(list("abc") * 12, embeddings(RESPONSES), split=split)
+
+
+def trials_of(classes, runs, values, labels="01"):
+    coords = {"item": ("trial", [labels[own] for own in classes]), "run": ("trial", list(map(str, runs)))}
+    return Embeddings(list(labels), ["one"], [xr.DataArray(values, coords, ("trial", "channel"))])
+
+
+def accuracy_across_runs(target, classes):
+    tasks = stats.class_tasks_across_runs(classes, target, 2)
+    return stats.decode(tasks, stats.DecoderSettings(), Folds.of_runs(6), 2)[1]["decoding_fits"][
+        "accuracy"
+    ].item()
+
+
+def test_runs_of_one_class_keep_its_signal():
+    classes = np.concatenate([np.arange(16) % 2, np.arange(32) // 8 % 2])
+    random = np.random.default_rng(0)
+    values = 3 * random.normal(size=(2, 20))[classes] + random.normal(size=(48, 20))
+    assert accuracy_across_runs(trials_of(classes, np.arange(48) // 8, values), [0, 1]) == pytest.approx(1)
+
+
+def test_a_run_under_another_spelling_is_held_out_of_both_targets():
+    classes, runs = np.arange(48) % 2, np.arange(48) // 8
+    noise = np.random.default_rng(0).normal(size=(48, 200))
+    both = stacked(
+        trials_of(classes, runs, noise), trials_of(classes, [f"block{run}" for run in runs], noise)
+    )
+    assert accuracy_across_runs(both, [0, 1, 0, 1]) < 0.7
+
+
+def test_classifications_with_different_chance_levels_are_not_contrasted():
+    target = embeddings(RESPONSES)
+    folds = make_folds(target.items, list(FOLD))
+    design = stats.Design.of(target, stats.Resampling(0, 50, 0), folds).for_held_out()
+    sides = []
+    for count in (2, 4):
+        tasks = stats.class_tasks(np.arange(SIZE) % count, target, folds)
+        sides.append(
+            [
+                stats.Member(
+                    stats.decode(tasks, stats.DecoderSettings(), folds, SIZE)[0].layer_scores(design), [1]
+                )
+            ]
+        )
+    assert stats.contrast(*sides, "score")["reason"].item() == "its sides have different chance levels"

@@ -96,14 +96,14 @@ def test_related_items_choose_the_penalty_that_leaving_out_groups_would():
 @pytest.mark.parametrize("banded", [False, True])
 def test_nothing_is_fitted_on_held_out_items(monkeypatch, n_features, groups, banded):
     """Other held-out features and all held-out responses are replaced, and an item's prediction stays."""
-    seen, predict = [], blocks.predictions
+    seen, predict = [], blocks.ScaledBlock.predict
 
     def watched(*arguments):
-        for each in predict(*arguments):
-            seen.append(np.vstack([each.values[:3], np.nan_to_num(each.penalties), each.errors]))
-            yield each
+        fit = predict(*arguments)
+        seen.append(np.vstack([fit.values[:3], np.nan_to_num(fit.penalties), fit.errors]))
+        return fit
 
-    monkeypatch.setattr(blocks, "predictions", watched)
+    monkeypatch.setattr(blocks.ScaledBlock, "predict", watched)
     features, responses = made_up(n_features=n_features)
     split = ["test"] * 15 + ["train"] * 45
     fitting = stats.Fitting(make_folds(names(features), groups=groups, split=split))

@@ -23,6 +23,8 @@ ALWAYS_THERE = {"difference", "adjusted_difference", "se", "p", "ci_low", "ci_hi
 
 
 def layouts(measure):
+    if measure.fitted_by == "decoding" or measure.name == "identification":
+        return ["groups"]
     if measure.fitted_by:
         return list(FOLDS)
     if measure.target == "triplets":
@@ -49,14 +51,23 @@ def made_up(measure, layout, n_participants, seed):
     models = [make(*by_layer) for by_layer in noises]
     if measure.target == "triplets":
         return models, random_triplets(N_ITEMS, 300, layout, seed), None
-    target = make(*[1] * n_participants)
+    target = (world.rdms if measure.target == "rdms" else world.embeddings)(*[1] * n_participants)
     if layout == "sparse":
         target = thinned(target, world.rng.random(target.values.shape[1]) < 0.3)
     if not measure.fitted_by:
         return models, target, None
     fitting = stats.Fitting(make_folds(target.items, **FOLDS[layout], seed=seed), distance="cosine")
-    fits = [fit_layers(stats.band(model), target.values, fitting) for model in models]
-    outputs = [{"encoding": fit.r, "encoding-rsa": fit.rsa}[measure.name] for fit in fits]
+    if measure.name == "classification":
+        tasks = [
+            stats.class_tasks((world.signal[:, n] > 0).astype(int), target, fitting.folds) for n in (0, 1)
+        ]
+    else:
+        tasks = [stats.vector_tasks(stats.band(model), target, fitting.folds) for model in models]
+    if measure.fitted_by == "decoding":
+        outputs = [stats.decode(own, stats.DecoderSettings(), fitting.folds, N_ITEMS)[0] for own in tasks]
+    else:
+        field = {"encoding": "r", "encoding-rsa": "rsa"}.get(measure.name, measure.name)
+        outputs = [getattr(fit_layers(stats.band(model), target.values, fitting), field) for model in models]
     return [output.to_frame() for output in outputs], target, fitting.folds
 
 

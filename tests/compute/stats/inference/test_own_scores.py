@@ -10,7 +10,7 @@ from scipy import stats as scipy_stats
 from alignbase.compute import stats
 from alignbase.measures import declared_measures
 from tests.compute.stats.inference.test_contrast_is_comparison import N_ITEMS, layouts, made_up
-from tests.compute.stats.support import World, layer_scores, options_of, plain_score, rdms
+from tests.compute.stats.support import SCORES_ONLY, World, layer_scores, options_of, plain_score, rdms
 
 RESAMPLING = stats.Resampling(0, 100, 0)
 CASES = [
@@ -61,12 +61,18 @@ def test_under_every_measure_it_is_welchs_test_of_the_participants_scores(name, 
     (people,) = stats.score_participants(scorer, models[:1], given, design)
     people = stats.read_own_scores(stats.own_scores_frame(people))
 
-    # The participants' mean, in the draws of items, is known to the measure too.
-    drawn = (whole.participants.draws or whole.draws)["items"]
-    np.testing.assert_allclose(
-        np.mean([person.draws["items"] for person in people], axis=0), drawn, atol=1e-5
-    )
-    scores = whole.participants.scores[:, 0]
+    if measure.is_held_out and not measure.fitted_by:  # each person gets weights of their own
+        alone = (rdms(values) for values in target.values)
+        scores = np.array(
+            [scorer(models[:1], own, stats.Design.of(own, SCORES_ONLY))[0].values[0] for own in alone]
+        )
+    else:
+        # The participants' mean, in the draws of items, is known to the measure too.
+        drawn = (whole.participants.draws or whole.draws)["items"]
+        np.testing.assert_allclose(
+            np.mean([person.draws["items"] for person in people], axis=0), drawn, atol=1e-5
+        )
+        scores = whole.participants.scores[:, 0]
     expected = scipy_stats.ttest_ind(scores[:5], scores[5:], equal_var=False)
     found = row(group(people, range(5)), group(people, range(5, 11)))
     assert (found["value_a"], found["value_b"]) == pytest.approx((scores[:5].mean(), scores[5:].mean()))

@@ -27,7 +27,7 @@ def predictions(features, scans, interval, delays, penalty):
     target = alignbase.as_time_series(scans, interval)
     model = alignbase.as_events(features, interval * np.arange(len(features)))
     prepared = prepare_series([model], target, delays)
-    predictors = OneLayer(next(prepared.bands[0]), [penalty])
+    predictors = OneLayer(prepared.bands[0].layer(0), [penalty])
     for fold, choice in enumerate(choose_penalties(predictors, target.values, prepared.folds, map)):
         regression = FoldRegression(predictors, prepared.folds, fold, choice)
         predicted = regression.predict(target.values, slice(None)).T
@@ -69,7 +69,7 @@ def test_the_chosen_penalty_does_as_well_on_the_inner_folds_as_the_best(n_featur
     features, scans = recording(400, n_features, 30)
     target = alignbase.as_time_series(scans, 1)
     prepared = prepare_series([alignbase.as_events(features, np.arange(400))], target, [1, 2, 3], n_folds)
-    predictors = OneLayer(next(prepared.bands[0]), 10.0 ** np.arange(6))
+    predictors = OneLayer(prepared.bands[0].layer(0), 10.0 ** np.arange(6))
     values = predictors.features.values
     expected = np.zeros((6, 30))
     for fit in prepared.folds.inner_fits:
@@ -89,7 +89,7 @@ def test_held_out_responses_reach_neither_the_penalties_nor_the_predictions():
     model = alignbase.as_events(features, times, runs=["a"] * 130 + ["b"] * 170)
     prepared = prepare_series([model], target, [1, 2, 3])
     folds = prepared.folds
-    predictors = OneLayer(next(prepared.bands[0]))
+    predictors = OneLayer(prepared.bands[0].layer(0))
     changed = target.values.copy()
     changed[:, np.setdiff1d(np.arange(300), folds.split(2).train)] = 9
 

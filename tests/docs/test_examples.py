@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import signal
 import sys
 import tomllib
@@ -17,22 +16,15 @@ from alignbase.compute.runs.pipeline import declared_sections
 from alignbase.ingest.study.study_file import study_keys, tables_in
 from alignbase.schema.tables import metadata
 from scripts.command_reference import PAGE, reference
-from tests.conftest import ROOT
+from tests.docs.pages import PAGES, REAL_TUTORIAL, blocks, run_block
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-# tests/warehouse/test_installing.py covers these, which act on a clone of the project.
-ON_THE_PROJECT = ("pip install", "dvc pull")
+WITH_EXAMPLES = [page for page in PAGES if page != REAL_TUTORIAL and blocks(page, "sh", "sql", "python")]
 # SLURM's part is to run the job's script somewhere and to stop it on request.
 SLURM = {
     "sbatch": 'setsid bash "$1" >>"$(dirname "$0")/log" 2>&1 &\necho $! >>"$(dirname "$0")/jobs"\n'
     'sleep 1\necho "Submitted batch job $!"',
     "scancel": 'kill -- "-$1"',
 }
-
-
-def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```$", PAGES[page].read_text(), re.MULTILINE | re.DOTALL)
-    return [(language, code) for language, code in found if language in languages]
 
 
 @pytest.fixture
@@ -53,36 +45,14 @@ def slurm(tmp_path, monkeypatch):
             os.killpg(int(job), signal.SIGKILL)
 
 
-def run_line(lab, line):
-    words = shlex.split(line, comments=True)
-    if not words or line.startswith(ON_THE_PROJECT):
-        return
-    if words[0] == "make":
-        assert lab.shell("make", "--dry-run", "--directory", ROOT, *words[1:])
-    elif words[0] == "alignbase" and not {"|", ">"} & set(words):
-        result = lab(*words[1:])
-        assert result.output and "has no rows yet" not in result.stderr, line
-    else:
-        lab.shell("bash", "-euo", "pipefail", "-c", line)
-
-
 @pytest.mark.slow
 @pytest.mark.usefixtures("git_identity", "slurm")
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "sql", "python")])
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_run(page, reader, tmp_path, monkeypatch):
     lab, names = reader.copy(tmp_path / "reader"), {}
     monkeypatch.chdir(lab.folder)
     for language, code in blocks(page, "sh", "sql", "python", "toml"):
-        if language == "toml":
-            if named := re.match(r"# (\S+\.toml)\n", code):
-                lab.write(named[1], code)
-        elif language == "sql":
-            assert lab.rows("sql", code), code
-        elif language == "python":
-            exec(code, names)
-        else:
-            for line in code.splitlines():
-                run_line(lab, line)
+        run_block(lab, language, code, names)
     if page == "clusters.md":
         assert lab.rows("query", "best-layer", "--study", "small")
 

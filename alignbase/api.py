@@ -250,6 +250,8 @@ class Results:
         notes: bool = True,
         x: str | None = None,
         overlay: bool = False,
+        ceiling: bool = False,
+        intervals: bool = False,
         baseline: Names = (),
         colour: Mapping[str, Any] | str | None = None,
         by: str | None = None,
@@ -268,7 +270,7 @@ class Results:
             Draw into these, one for each panel, and return their figure. The notes are printed.
         notes : bool
             If false, the notes are printed, for a caption, and left out of the figure.
-        x, overlay, baseline, by, layer
+        x, overlay, ceiling, intervals, baseline, by, layer
             As the command's options.
         colour : dict or "family", optional
             Colours by the model's name.
@@ -282,6 +284,8 @@ class Results:
         of_chart = {
             "x": [x] if x else [],
             "overlay": ["yes"] if overlay else [],
+            "ceiling": ["yes"] if ceiling else [],
+            "intervals": ["yes"] if intervals else [],
             "baseline": _names(baseline),
             "colour": pins_of(colour) if isinstance(colour, Mapping) else _names(colour or ()),
             "by": [by] if by else [],

@@ -24,6 +24,8 @@ GROUPS = {
     "figures": "showing",
     "queries/sweeps": "sweeps",
     "queries/test_gate_export.py": "showing",
+    "report/test_planted.py": "planted",
+    "report/test_supplement.py": "planted",
     "report": "showing",
     "studies/concepts": "concepts",
 }

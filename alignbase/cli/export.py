@@ -15,13 +15,12 @@ from alignbase.queries.formats import SUFFIXES
 from alignbase.queries.gate_export import gate_document
 from alignbase.schema.warehouse import Warehouse
 
-_EXAMPLES = {"channels": "csv", "map": "nii.gz"}
+_KINDS = "rdms", "embeddings", "channels", "predictions", "weights", "map", "gate", "warehouse"
+_EXAMPLES = {"channels": "csv", "map": "nii.gz", "warehouse": "duckdb"}
 
 
 @click.command()
-@click.argument(
-    "what", type=click.Choice(["rdms", "embeddings", "channels", "predictions", "weights", "map", "gate"])
-)
+@click.argument("what", type=click.Choice(_KINDS))
 @with_warehouse
 @click.option(
     "--output",
@@ -30,7 +29,7 @@ _EXAMPLES = {"channels": "csv", "map": "nii.gz"}
     help="For arrays: .npz, .mat, or .h5 for rsatoolbox. For channels: .csv or .parquet. "
     "For weights: .npz, .mat or .h5, and for predictions also .csv or .parquet. "
     "For a map: .nii or .nii.gz, or on a mesh .func.gii or .dscalar.nii. "
-    "The gate goes to standard output without it.",
+    "For a warehouse: .duckdb. The gate goes to standard output without it.",
 )
 @with_filters
 @click.option(
@@ -44,7 +43,7 @@ _EXAMPLES = {"channels": "csv", "map": "nii.gz"}
 def export(
     warehouse: Warehouse, what: str, output: Path | None, filters: Filters, layer: int | None, **of_map: Any
 ) -> None:
-    """Write labelled arrays, an encoding model's scores, predictions or weights, a brain map, or a gate."""
+    """Write arrays, an encoding model's scores or fit, a brain map, a gate, or a study to publish."""
     is_of_fit = what in ("predictions", "weights")
     if what != "map" and (of_map["controls"] or of_map["value"]):
         raise click.UsageError("--controls and --value are for a map.")
@@ -58,6 +57,8 @@ def export(
         _export_gate(warehouse, filters, output)
     elif output is None:
         raise click.UsageError(f"Name a file, as in: --output {what}.{_EXAMPLES.get(what, 'npz')}")
+    elif what == "warehouse":
+        _export_warehouse(warehouse, filters, output, layer)
     elif what == "map":
         _export_map(warehouse, filters, output, layer, of_map)
     elif is_of_fit:
@@ -75,6 +76,22 @@ def export(
         load = arrays.load_rdms if what == "rdms" else arrays.load_embeddings
         exchange.write_arrays(load(warehouse, filters, layer), output)
         note(f"Wrote {output}")
+
+
+def _export_warehouse(warehouse: Warehouse, filters: Filters, output: Path, layer: int | None) -> None:
+    given = {name: values for name, values in filters.items() if values}
+    if layer or list(given) != ["study"] or len(given["study"]) != 1:
+        raise click.UsageError(
+            "A warehouse holds one whole study. Name it with --study, and give no other filter."
+        )
+    require("analysis", "Exporting a warehouse")
+    from alignbase.compute.runs.supplement import write_supplement
+
+    n_maps = write_supplement(warehouse, given["study"][0], output)
+    note(
+        f"Wrote {output}"
+        + (f", and the scores of single channels in {Warehouse(output).artifacts.name}" if n_maps else "")
+    )
 
 
 def _export_fit(

@@ -38,6 +38,10 @@ def _complete_figure(_: click.Context, __: click.Parameter, typed: str) -> list[
 )
 @click.option("--overlay", is_flag=True, help="For `layers`: a model's targets in one panel.")
 @click.option(
+    "--ceiling", is_flag=True, help="For `layers`: the participants' mean score, under its noise ceiling."
+)
+@click.option("--intervals", is_flag=True, help="For `layers`: intervals for more than three curves too.")
+@click.option(
     "--baseline",
     multiple=True,
     metavar="MODEL",

@@ -20,6 +20,7 @@ from alignbase.labelled.sides import SIDES
 from alignbase.queries.maps import BrainMap
 
 WIDTH = 6.4
+_NARROW = 4.5
 _SLICES_HEIGHT = 2.0
 # The field of view of MNI's templates, with a margin, from the lowest to the highest x, y and z.
 _MNI_BOX = np.array([[-110, -145, -95], [110, 110, 125]])
@@ -70,17 +71,21 @@ def _surface_views(cortex: Cortex, found: BrainMap, palette: Palette, width: flo
         found.channels, np.zeros(len(found.channels)) if significant is None else significant
     )
     views = [
-        _view(cortex.hemispheres[side], side, view, values[side], outlined[side] == 1, palette, width / 4)
+        _view(cortex.hemispheres[side], side, view, values[side], outlined[side] == 1, palette, WIDTH / 4)
         for side, view in _VIEWS
         if side in cortex.sizes
     ]
+    # A narrow figure has a row for each hemisphere.
+    rows = [views[:3], views[3:]] if width < _NARROW and len(views) > 3 else [views]
     gap = views[0].width // 25
-    size = sum(view.width + gap for view in views) - gap, max(view.height for view in views)
+    height = max(view.height for view in views)
+    size = max(sum(view.width + gap for view in row) for row in rows) - gap, len(rows) * height
     picture = Image.new("RGB", size, "white")
-    left = 0
-    for view in views:
-        picture.paste(view, (left, (size[1] - view.height) // 2), view)
-        left += view.width + gap
+    for number, row in enumerate(rows):
+        left = 0
+        for view in row:
+            picture.paste(view, (left, number * height + (height - view.height) // 2), view)
+            left += view.width + gap
     return picture
 
 

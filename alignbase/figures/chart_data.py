@@ -116,6 +116,15 @@ class ChartData:
             return f"{label(row['target'])}\n(trained on {label(trained_on)})"
         return label(row["target"]) + ("\n(no reliable signal)" if target in self._unreliable else "")
 
+    def time_label(self, row: Record, name: str = "Time") -> str:
+        """Label an axis of a row's times, with their unit if that is known."""
+        unit = self._time_units.get((row["condition"], row["target"]))
+        return f"{name} ({label(unit)})" if unit else name
+
+    @cached_property
+    def _time_units(self) -> dict[tuple[str, str], str | None]:
+        return {(row["condition"], row["target"]): row["time_unit"] for row in self.read("time_units")}
+
     def target_heading(self, row: Record) -> str:
         title = self.target_title(row).replace("\n", " ")
         return ", ".join(filter(None, [f"Target {title}", setting(row["condition"])]))

@@ -75,6 +75,16 @@ class Chart:
             options.caption(" ".join(dict.fromkeys(sheet.unwritten_notes)))
         return figure, list(dict.fromkeys(queries))
 
+    def draw_in_pieces(
+        self, warehouse: Warehouse, connection: Connection, filters: Filters, width: float
+    ) -> tuple[FigureSheet, list[str]]:
+        """Draw the chart in one column of panels, and return its sheet with the SQL that was run."""
+        queries: list[str] = []
+        parts = self._parts(warehouse, connection, filters, queries)
+        with house_style():
+            sheet = fitted_sheet(partial(self._paint, parts), FigureOptions(width=width, in_pieces=True))
+        return sheet, list(dict.fromkeys(queries))
+
     def _check_options(self, filters: Filters) -> None:
         for name in sorted(filters.keys() - FILTERS.keys() - set(self.options)):
             takers = sorted(each.name for each in DECLARED.values() if name in each.options)

@@ -79,6 +79,9 @@ def time_generalization(sheet: Sheet, data: ChartData) -> None:
     )
     for axes, rows in panels:
         _matrix(axes, rows, scale, less=rows[0]["chance"] if others else 0)
+        axes.set(
+            xlabel=data.time_label(rows[0], "Testing time"), ylabel=data.time_label(rows[0], "Training time")
+        )
     sheet.colour_bar(scale, SCORE_COLOURS, data.measure_name + (" above chance" if others else ""))
     found = [cell["p"] < 0.05 for cell in shown if cell["p"] is not None]
     test = "p < 0.05, corrected over cells and layers"
@@ -109,4 +112,4 @@ def _matrix(axes: Axes, rows: list[Record], scale: Normalize, less: float) -> No
     down, across = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
     axes.vlines(edges[across], edges[down], edges[down + 1], color=style.INK, linewidth=0.6)
     axes.plot(edges[[0, -1]], edges[[0, -1]], ":", color=style.MUTED, linewidth=0.6)
-    axes.set(xlabel="Testing time", ylabel="Training time", xlim=edges[[0, -1]], ylim=edges[[0, -1]])
+    axes.set(xlim=edges[[0, -1]], ylim=edges[[0, -1]])

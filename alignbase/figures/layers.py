@@ -27,7 +27,7 @@ from alignbase.schema.sqltext import literal
 MAX_BANDS = 3
 CEILING = "Noise ceiling"
 _BEST = "Best layer"
-_OPTIONS = "x", "overlay", "baseline", "colour"
+_OPTIONS = "x", "overlay", "baseline", "colour", "intervals"
 _REPEATS = "Ceiling, from repeated triplets"
 # Paul Tol's muted colours, so that a target is not taken for a model.
 _TARGET_COLOURS = "#332288", "#CC6677", "#44AA99", "#B5A442", "#AA4499", "#117733", "#6699CC", "#661100"
@@ -52,7 +52,14 @@ def _layer_chart(
     return chart(name, view, description, order=order, report=report, options=_OPTIONS)
 
 
-@_layer_chart("layers", "rsa_scores", "Each model's score, layer by layer.", 20, "computed", "published")
+@chart(
+    "layers",
+    "rsa_scores",
+    "Each model's score, layer by layer.",
+    order=20,
+    report=["computed", "published"],
+    options=[*_OPTIONS, "ceiling"],
+)
 @_layer_chart("triplets", "triplet_scores", "Each layer's accuracy on triplets.", 24, "computed")
 @_layer_chart(
     "encoding-layers", "encoding_scores", "How well each layer predicts the channels.", 32, "computed"
@@ -70,6 +77,9 @@ def layer_curves(sheet: Sheet, data: ChartData) -> None:
     """Draw a panel for each target and input, or with `--overlay` for each model and input."""
     axis, named = LayerAxis.of(sheet, data), _named_baselines(data)
     ordered = sorted(data.rows, key=lambda row: (row["position"], row["layer"]))
+    if data.filters.get("ceiling"):
+        ordered, named = (_participant_means(data, rows) for rows in (ordered, named))
+        sheet.note("Each curve is the mean of the participants' scores, which the noise ceiling bounds.")
     arrange = _by_model if data.filters.get("overlay") else _by_target
     for condition, shown, rows, baselines in _settings(data, ordered, named):
         sheet.subheading(setting(condition, shown))
@@ -87,6 +97,31 @@ def layer_curves(sheet: Sheet, data: ChartData) -> None:
         *dict.fromkeys(f"No score: {row['reason']}." for row in gaps if row["reason"]),
         data.omissions(),
     )
+
+
+def _participant_means(data: ChartData, rows: list[Record]) -> list[Record]:
+    """Put the participants' mean in the place of each row's score, beside its noise ceiling."""
+    key = "model", "input", "condition", "target", "layer"
+    means = grouped(data.read("measure_scores", measure=data.measure), *key)
+    ceilings = grouped(
+        data.read("noise_ceilings", "lower IS NOT NULL", measure=data.measure), "condition", "target"
+    )
+    if lacking := {row["target"] for row in rows if (row["condition"], row["target"]) not in ceilings}:
+        raise QueryError(
+            f"{listing(sorted(lacking))} has no noise ceiling by {data.measure_name}, which takes the RDMs "
+            "of several participants. Choose other targets with --target."
+        )
+    shown = []
+    for row in rows:
+        (own,) = means[tuple(row[name] for name in key)]
+        (ceiling,) = ceilings[row["condition"], row["target"]]
+        interval = {"ci_low": own["participant_ci_low"], "ci_high": own["participant_ci_high"]}
+        shown.append(
+            row
+            | interval
+            | {"score": own["participant_mean"], "ceiling_band": (ceiling["lower"], ceiling["upper"])}
+        )
+    return shown
 
 
 def _named_baselines(data: ChartData) -> list[Record]:
@@ -226,7 +261,7 @@ def _line(curve: _Curve, published: bool) -> dict[str, Any]:
 def _draw(axes: Axes, curves: Sequence[_Curve], axis: LayerAxis, data: ChartData) -> None:
     """Draw the curves, with gaps at layers without a score."""
     lines, levels = [x for x in curves if not x.dashes], [x for x in curves if x.dashes]
-    banded = len(lines) <= MAX_BANDS
+    banded = len(lines) <= MAX_BANDS or bool(data.filters.get("intervals"))
     # Where a colour comes twice, the markers have to be read.
     dots = 3.6 if len({curve.look.colour for curve in lines}) < len(lines) else 0 if data.published else 2.4
     for curve in lines:
@@ -252,7 +287,8 @@ def _draw(axes: Axes, curves: Sequence[_Curve], axis: LayerAxis, data: ChartData
         axes.fill([], [], facecolor=style.MUTED, alpha=0.2, linewidth=0, label=INTERVAL)
     _bounds(axes, curves)
     axis.frame(axes, [curve.rows for curve in lines])
-    axes.set_ylabel(data.measure_name * starts_row(axes))
+    name = f"{data.measure_name}, mean of participants" if data.filters.get("ceiling") else data.measure_name
+    axes.set_ylabel(name if starts_row(axes) else "")
 
 
 def level(axes: Axes, score: float, **look: Any) -> None:
@@ -282,6 +318,8 @@ def _bounds(axes: Axes, curves: Sequence[_Curve]) -> None:
         if row.get("n_repeated"):
             band: dict[str, Any] = {"color": colour, "alpha": 0.22, "linewidth": 1, "zorder": 1}
             axes.axhspan(row["ceiling_lower"], row["ceiling_upper"], label=_REPEATS, **band)
+        if row.get("ceiling_band"):
+            axes.axhspan(*row["ceiling_band"], color=colour, alpha=0.22, linewidth=0, zorder=0, label=CEILING)
         if row.get("ceiling") is not None:
             level(axes, row["ceiling"], color=colour, linewidth=2.5, alpha=0.4, label=CEILING, zorder=1)
     if row.get("chance") is None:

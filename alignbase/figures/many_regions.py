@@ -24,7 +24,7 @@ class Targets:
     def note(self) -> str:
         return (
             f"Of {len(self.regions):,} regions, these are the {min(len(self.regions), N_LEADING_REGIONS)} "
-            "with the highest scores. --target chooses others, and `plot regions` has all."
+            "with the highest scores. --target chooses others, and the figure of regions has all."
         )
 
 

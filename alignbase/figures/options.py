@@ -21,7 +21,8 @@ Size = str | float | Sequence[float | str]
 class FigureOptions:
     """`title` replaces the study's name, and lengths are in inches.
 
-    `caption` gets the notes, which are then not drawn. With `axes`, no figure is made.
+    `caption` gets the notes, which are then not drawn. With `axes`, no figure is made. A figure `in_pieces`
+    is to be cut apart, so each panel has its own labels, and it grows where `width` is too little.
     """
 
     title: str | None = None
@@ -29,6 +30,7 @@ class FigureOptions:
     height: float | None = None
     caption: Callable[[str], object] | None = None
     axes: Sequence["Axes"] | None = None
+    in_pieces: bool = False
 
 
 def inches(size: Size | None) -> tuple[float | None, float | None]:

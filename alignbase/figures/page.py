@@ -6,7 +6,8 @@ The panels give way to a size that the user asks for. Without one, the figure gr
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -29,6 +30,15 @@ _HANDLE, _BETWEEN_KEYS = 2.1 * SIZE / 72, 1.5 * SIZE / 72  # as the house style 
 _MAX_COLUMNS, _MAX_PASSES = 8, 8
 
 
+class Part(NamedTuple):
+    """A placed figure's "setting" or "note", with its text, or a "key" or a row of "panels", from the top."""
+
+    kind: str
+    top: float = 0
+    bottom: float = 0
+    text: str = ""
+
+
 class FigureSheet(Sheet):
     """A sheet with at most `max_columns` panels in a row. If `packed`, more than the chart would have."""
 
@@ -42,11 +52,15 @@ class FigureSheet(Sheet):
         self._settings: list[Text | None] = []  # None for one that comes after some panels
         self._keys: Mapping[str, Artist] = {}  # of the last legend
         self._n_studies, self._packed = 0, packed
+        self._words: dict[Text, Part] = {}
+        self.parts: list[Part] = []
         if options.title:
             self._text("\n".join(map(label, options.title.splitlines())), PAD, size=SIZE + 1.5, weight="bold")
 
     def subheading(self, text: str) -> None:
-        if written := self._text(text[:1].upper() + text[1:], 0.1, weight="bold"):
+        text = text[:1].upper() + text[1:]
+        if written := self._text(text, 0.1, weight="bold"):
+            self._words[written] = Part("setting", text=text)
             self._settings.append(None if self.grids else written)
 
     def key(self, handles: Mapping[str, Artist]) -> None:
@@ -118,7 +132,16 @@ class FigureSheet(Sheet):
             else:
                 move = block.set_position if isinstance(block, Text) else block.set_bbox_to_anchor
                 move((PAD / width, (top - down) / height))
+            self.parts += self._parts_of(block, height - top, height - top + down)
             top -= down
+
+    def _parts_of(self, block: Text | Legend | PanelGrid, top: float, bottom: float) -> list[Part]:
+        if isinstance(block, Text):
+            return [self._words[block]] if block in self._words else []
+        if isinstance(block, Legend):
+            return [Part("key", top - 0.02, bottom + 0.02)]
+        kind = "key" if block.is_colour_bar else "panels"
+        return [Part(kind, top + start, top + end) for start, end in pairwise([0, *block.row_ends()])]
 
     def _key_layout(self, names: list[str]) -> tuple[list[str], int]:
         """Return a legend's names, wrapped, and the fewest rows in which they fit."""
@@ -164,12 +187,14 @@ class FigureSheet(Sheet):
     def _note(self, text: str) -> None:
         if self.options.caption:
             self.unwritten_notes.append(text)
-        else:
-            self._text(text, 0.05, size=SIZE - 0.5, color=MUTED)
+        elif written := self._text(text, 0.05, size=SIZE - 0.5, color=MUTED):
+            self._words[written] = Part("note", text=text)
 
     def _panels(
         self, titles: Sequence[str], height: Any, most: int, width: float, narrowest: float, keep_shape: bool
     ) -> list[Axes]:
+        if self.options.in_pieces and not keep_shape:
+            most = 1
         fitting = max(1, int((self.width - 0.4) / (narrowest + 2 * PAD)))
         columns = even_size(len(titles), min(fitting if self._packed else most, fitting, self._max_columns))
         each = np.broadcast_to(height, len(titles))
@@ -224,7 +249,7 @@ def fitted_sheet(paint: Callable[[Sheet], None], asked: FigureOptions) -> Figure
             if packed:
                 options = replace(options, height=_rounded_up(sheet.height(0)))
             packed = True
-        elif options is not asked:
+        elif options is not asked and not asked.in_pieces:
             raise QueryError(_too_small(asked, options))
         else:
             sheet.place()

@@ -85,6 +85,10 @@ class PanelGrid:
         usual = self.heights if is_list else np.minimum(self.heights, 1.05 * self.width)
         return np.maximum(stretch * usual, np.minimum(self.lowest, self.heights))
 
+    def row_ends(self) -> np.ndarray:
+        """Return how far below the grid's top each row ends, with its labels."""
+        return np.cumsum((self.margins[1::2].max(axis=2) + PAD).sum(axis=0) + self.row_heights(self.stretch))
+
     def measure(self, dpi: float) -> np.ndarray:
         """Return the margins that the labels take at the present size."""
         margins = np.zeros_like(self.margins)

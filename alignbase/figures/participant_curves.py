@@ -90,7 +90,7 @@ def over_time(sheet: Sheet, data: ChartData) -> None:
         lower, upper = _column(rows, "ceiling_lower"), _column(rows, "ceiling_upper")
         if not np.isnan(lower).all():
             axes.fill_between(times, lower, upper, zorder=0, label=CEILING, **style.BAND)
-        axes.set_xlabel("Time")
+        axes.set_xlabel(data.time_label(rows[0]))
         axes.margins(x=0.01)
         axes.grid(axis="y")
     sheet.legend(_ONE, MEAN, CEILING, CHANCE)

@@ -1,5 +1,7 @@
 """Scores over time."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -16,7 +18,7 @@ from alignbase.measures import declared_measures
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import Record, grouped
 
-_PEAK, _FOUND = "Peak, with the 95% interval of its time", "p < 0.05, corrected over times and layers"
+_PEAK, _FOUND = "95% interval of the peak's time", "p < 0.05, corrected over times and layers"
 _CURVE = ("model", "input", "condition", "target", "controls")
 
 
@@ -51,10 +53,12 @@ def time_courses(sheet: Sheet, data: ChartData) -> None:
                 name = label(first["model"]) + f", {label(first['input'])}" * several + f" [{first['layer']}]"
                 keys[name] = Line2D([], [], color=looks[key].colour, marker=looks[key].marker)
             _frame(axes, [curves[key] for key in some], len(some), data.measure_name)
+            axes.set_xlabel(data.time_label(rows[0]))
             sheet.key(keys)
             if any(row["ceiling_lower"] is not None for row in rows):
-                (below,) = sheet.panels(["Mean of the participants' scores"], 1.4, width=4.8)
+                (below,) = sheet.panels([f"{title}, mean of the participants' scores"], 1.4, width=4.8)
                 _participant_means(below, [(curves[key], looks[key]) for key in some], data.measure_name)
+                below.set_xlabel(data.time_label(rows[0]))
     sheet.legend(_PEAK, _FOUND, INTERVAL, CEILING, CHANCE)
     sheet.note(
         "The layer with the highest peak is in brackets.",
@@ -83,8 +87,12 @@ def _curve(axes: Axes, rows: list[Record], peak: Record, number: int, look: Look
         axes.fill([], [], facecolor=style.MUTED, alpha=0.2, linewidth=0, label=INTERVAL)
     axes.plot(peak["time"], peak["score"], zorder=3, **style.mark(colour, shape, size=5))
     if peak["time_low"] is not None:
-        axes.plot([peak["time_low"], peak["time_high"]], [peak["score"]] * 2, color=colour, linewidth=0.7)
-        axes.plot([], [], "o-", color=style.MUTED, linewidth=0.7, label=_PEAK)
+        # Above the curves, where it cannot be taken for one of them.
+        reach = [[max(peak["time"] - peak["time_low"], 0)], [max(peak["time_high"] - peak["time"], 0)]]
+        bar: dict[str, Any] = {"fmt": shape, "markersize": 3, "capsize": 2, "linewidth": 0.8}
+        above = axes.get_xaxis_transform()
+        axes.errorbar(peak["time"], 0.97 - 0.05 * number, xerr=reach, color=colour, transform=above, **bar)
+        axes.plot([], [], "|-", color=style.MUTED, linewidth=0.8, label=_PEAK)
     if (found := p < 0.05).any():
         height = np.full(found.sum(), 0.025 + 0.035 * number)
         axes.plot(
@@ -106,6 +114,7 @@ def _frame(axes: Axes, curves: list[list[Record]], n_curves: int, unit: str) -> 
     if times[0] < 0 < times[-1]:
         axes.axvline(0, color=style.MUTED, linewidth=0.6, zorder=1)
     low, high = axes.get_ylim()
-    axes.set(xlabel="Time", ylabel=unit, ylim=(low - 0.045 * n_curves * (high - low), high))
+    strip = n_curves * (high - low)
+    axes.set(ylabel=unit, ylim=(low - 0.045 * strip, high + 0.06 * strip))
     axes.margins(x=0.01)
     axes.grid(axis="y")

@@ -16,6 +16,9 @@ MIN_ITEMS, MAX_ITEMS = 4, 20_000
 LARGE_FROM = 500
 # Where each order of the items is costly, as in a map, only a verdict near 0.05 is wanted.
 FEWER_PERMUTATIONS = 1000
+# In a map or a time course, a model with this share of the pairs can still be permuted. An order that
+# brings its missing pairs among the scored ones varies too little, by up to their share.
+PERMUTABLE_SHARE = 0.95
 # A fold of fitted RSA holds out at least this many independent items, and there are at least three folds.
 UNITS_IN_A_PAIR_FOLD = 4
 # An atlas with more regions than this is told of as a whole.
@@ -159,3 +162,11 @@ class Stimulus:
     @property
     def file(self) -> Path | None:
         return self.image or self.audio or self.film
+
+
+def pair_fold_counts(n_units: int, n_items: int) -> tuple[int, int]:
+    """Return fitted RSA's number of folds, and how often random ones are dealt.
+
+    Five folds test only a fifth of the pairs, so among few items they are dealt several times.
+    """
+    return min(5, n_units // UNITS_IN_A_PAIR_FOLD), min(-(-400 // n_items), 5)

@@ -119,7 +119,7 @@ def _create_artifact_view(connection: Connection, artifacts: Path, name: str) ->
     # A file from an earlier release may lack a column.
     held = f"COLUMNS('^({'|'.join(columns)})$')"
     for number, stored in enumerate(files):
-        if not stored.is_kept or (kind == "embeddings" and stored.axis == "participant"):
+        if not stored.is_available(artifacts) or (kind == "embeddings" and stored.axis == "participant"):
             continue
         if stored.distance:
             from alignbase.labelled.parquet import rdms_frame

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from alignbase.errors import QueryError
-from alignbase.schema.artifacts import intact_path
+from alignbase.schema.artifacts import artifact_path, intact_path
 from alignbase.schema.warehouse import Connection
 
 LABELS = ("study", "model", "input", "condition", "target")
@@ -35,8 +35,12 @@ class StoredArray:
     def axis(self) -> Literal["layer", "participant"]:
         return "participant" if self.labels["target"] else "layer"
 
+    def is_available(self, folder: Path) -> bool:
+        """A copy without its artifacts may still have some, as a published study has its maps."""
+        return self.is_kept or all(own and artifact_path(folder, own).exists() for own in self.artifacts)
+
     def paths(self, folder: Path) -> list[Path]:
-        if not self.is_kept:
+        if not self.is_available(folder):
             raise QueryError(
                 f"This warehouse was copied without its arrays. Run {self.labels['study']!r} for them."
             )

@@ -59,7 +59,7 @@ def cited(marked: str) -> CitedText:
     works = [
         work | {"key": key, "label": _label(work)} for key, work in bibliography().items() if key in keys
     ]
-    works.sort(key=lambda work: (work["authors"][0], work["year"], work["key"]))
+    works.sort(key=lambda work: (work["authors"][0].casefold(), work["year"], work["key"]))
     for alike in grouped(works, "label").values():
         for work, letter in zip(alike, "abc" * (len(alike) > 1), strict=False):
             work["year"] = f"{work['year']}{letter}"

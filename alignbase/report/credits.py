@@ -4,14 +4,17 @@ import json
 from collections.abc import Iterator
 
 from alignbase.queries.wording import series
+from alignbase.report.citations import bibliography
+from alignbase.report.prose import every
 from alignbase.report.run import Run
 
 # What a study's settings name, and whose it is.
-_PUBLIC_DATA = {
+PUBLIC_DATA = {
     (
         "data:pereira/language",
         "data:pereira/visual",
         "data:pereira/original",
+        "data:pereira/same_rdm",
     ): "fMRI responses [@pereira2018]",
     (
         "data:pereira/stimuli",
@@ -27,14 +30,22 @@ _PUBLIC_DATA = {
     ("data:images92/92_behav",): "similarity judgements [@mur2013]",
     ("data:fingers/",): "fMRI responses [@ejaz2015]",
     ("data:haxby/",): "fMRI responses [@haxby2001]",
+    ("data:eeg/",): "EEG responses [@vanvliet2020]",
     ("data:alice/",): "fMRI responses and their story [@brennan2016]",
 }
 
 
 def credits(run: Run) -> Iterator[str]:
     settings = json.dumps({key: value for key, value in run.settings.items() if key != "description"})
-    if read := [what for starts, what in _PUBLIC_DATA.items() if any(f'"{x}' in settings for x in starts)]:
+    if read := [what for starts, what in PUBLIC_DATA.items() if any(f'"{x}' in settings for x in starts)]:
         yield f"We used published {series(read)}."
+    papers = {weights: key for key, work in bibliography().items() for weights in work.get("weights", ())}
+    if models := every(
+        f"{row['model']} [@{papers[row['weights']]}]"
+        for row in run.read("study_models")
+        if row["weights"] in papers
+    ):
+        yield f"The published models are {models}."
     if run.is_audit:
         yield "The audit follows a published method [@bux]."
     details = [json.loads(row["details"]) for row in run.read("study_models", "details IS NOT NULL")]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup
 
 from alignbase import __version__
 from alignbase.queries.wording import NOT_HUMAN
@@ -31,6 +32,7 @@ def render(warehouse: Warehouse, connection: Connection, studies: Sequence[str])
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["with_code"] = _with_code
     environment.policies["json.dumps_kwargs"] = {
         "separators": (",", ":"),
         "allow_nan": False,
@@ -44,6 +46,14 @@ def render(warehouse: Warehouse, connection: Connection, studies: Sequence[str])
         style=_joined("report.css", "explorer.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _with_code(text: str) -> Markup:
+    """Set the words between backticks as code. It is for the project's own text."""
+    parts = text.split("`")
+    return Markup("").join(
+        Markup("<code>%s</code>") % own if place % 2 else own for place, own in enumerate(parts)
     )
 
 

@@ -19,7 +19,7 @@ def findings(run: Run) -> list[str]:
         return list(audit.findings(run))
     if run.published:
         return list(_published_best(run))
-    return list(topics.sentences("findings", run)) or [_nothing_found(run)]
+    return list(topics.sentences("findings", run)) or ["No model has a score on any target."]
 
 
 def cautions(run: Run) -> Iterator[str]:
@@ -28,11 +28,15 @@ def cautions(run: Run) -> Iterator[str]:
     failures = [x | {"in_part": (x["model"], x["input"]) in scored} for x in run.read("study_failures")]
     for (status, in_part), rows in grouped(failures, "status", "in_part").items():
         what = "Some results are missing" if in_part else "There are no results"
-        yield f"{what} for {series(map(failure_name, rows))} ({status}). The query `failures` says why."
+        yield (
+            f"{what} for {series(map(failure_name, rows))} ({status}). The study's list of failures says why."
+        )
     if not (run.published or run.is_audit):
         if needed := series(_missing_predictors(run, failures)):
             yield f"Controls, partitions and joint fits are left out where they need the missing {needed}."
         yield from _without_scores(run)
+        if unknown := series(map(target_name, run.read("time_units", "time_unit IS NULL"))):
+            yield f"The unit of time of {unknown} is not known. A target's key time_unit names it."
         unscored = run.read("partial_correlations", "reason IS NOT NULL")
         for (reason,), rows in grouped(unscored, "reason").items():
             yield f"There is no partial Spearman for {series(row['model'] for row in rows)}: {reason}."
@@ -81,12 +85,6 @@ def _without_scores(run: Run) -> Iterator[str]:
     idle = series(row["model"] for row in run.read("study_models") if row["model"] not in known)
     if idle and pairings:
         yield f"No target was set against {idle}."
-
-
-def _nothing_found(run: Run) -> str:
-    if run.read("measure_best_layer"):
-        return "No model has a Spearman score. The tables hold the other measures."
-    return "No model has a score on any target."
 
 
 def _published_best(run: Run) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from alignbase.queries.records import Record
 from alignbase.queries.wording import series
+from alignbase.report.run import Run
 
 _CHOSEN_BY = {
     "item": "by generalised cross-validation [@golub1979]",
@@ -38,3 +39,11 @@ def fold_scheme(asked: Record, rows: list[Record], designs: list[Record]) -> str
         kinds = series(("contiguous" if design["gap"] else "random" for design in designs), last="or")
         return f"in {asked['folds']} {kinds} folds{together}"
     return f"in {folds + ' ' * bool(folds)}folds by {asked['folds']}{together}"
+
+
+def averaged_over(run: Run, rows: list[Record]) -> str:
+    return "folds, channels and participants" if run.has_group(rows) else "folds and channels"
+
+
+def whose(run: Run, rows: list[Record]) -> str:
+    return "each participant's" if run.has_group(rows) else "the"

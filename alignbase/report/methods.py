@@ -12,7 +12,7 @@ from alignbase.queries.wording import series
 from alignbase.report import audit, topics
 from alignbase.report.credits import credits
 from alignbase.report.model_methods import extraction, model_rdms, model_words, preprocessing
-from alignbase.report.prose import count, every, permuted, resampled, target_name, units
+from alignbase.report.prose import count, every, n_orders, permuted, resampled, target_name, units
 from alignbase.report.run import Run
 from alignbase.report.target_methods import model_targets, selection, target_rdms
 from alignbase.report.timeline_methods import timeline_sentences
@@ -155,15 +155,9 @@ def _inference(run: Run, scores: list[Record]) -> Iterator[str]:
             "and the jackknife over participants."
         )
     if permutations and (tested := [row for row in ordinary if row["p"] is not None]):
-        orders = {
-            f"all {math.factorial(design['n_items']):,}"
-            if math.factorial(min(design["n_items"], 20)) <= permutations + 1
-            and design["permuted"] == "items"
-            else f"{permutations:,}"
-            for design in run.designs_of(tested)
-        }
+        orders = n_orders(run.designs_of(tested), permutations)
         yield (
-            f"{'Other one' if large else 'One'}-sided p-values come from {' or '.join(sorted(orders))} "
+            f"{'Other one' if large else 'One'}-sided p-values come from {orders} "
             f"permutations{permuted(run.designs_of(tested))} [@mantel1967]"
             + "; a best layer's is that of the maximum over the model's layers" * has_layers
             + "."
@@ -185,3 +179,5 @@ def _inference(run: Run, scores: list[Record]) -> Iterator[str]:
             "Noise ceilings [@nili2014] compare each participant with the pooled others (lower) and with all "
             "pooled (upper), and bound the mean of per-participant scores."
         )
+    if run.read("noise_ceilings", "p IS NOT NULL"):
+        yield "The participants' agreement was tested by permuting each one's items."

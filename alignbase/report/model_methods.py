@@ -37,7 +37,11 @@ def model_words(run: Run, row: Record) -> str:
     """Name a model, with its weights in brackets."""
     if not row["details"]:
         columns = run.settings["models"][row["model"]].get("columns")
-        return f"{row['model']} ({f'made of the facts {every(columns)}' if columns else 'precomputed'})"
+        if columns:
+            return (
+                f"{row['model']} (the stimulus {'variables' if columns[1:] else 'variable'} {every(columns)})"
+            )
+        return f"{row['model']} (precomputed)"
     details = json.loads(row["details"])
     if baseline := _BASELINES.get(details.get("architecture")):
         if details["architecture"] == "pixels" and "method_version" not in details:  # a run of version 1

@@ -1,7 +1,9 @@
 """Numbers and lists as they are written in sentences."""
 
+import math
 from collections.abc import Iterable, Sequence
 
+from alignbase.measures import declared_measures
 from alignbase.queries.records import Record
 from alignbase.queries.wording import WHOM, p_statement, series, signed
 from alignbase.report.names import isolated
@@ -9,7 +11,8 @@ from alignbase.report.names import isolated
 # Scores that differ by less are the same but for float32 rounding.
 _TIE = 1e-6
 _UNITS = {"item": "items", "group": "groups of items", "stretch": "stretches of items"}
-_WHOM_BY_UNIT = {"both": WHOM["p"], "items": WHOM["p_items"], "participants": WHOM["p_participants"]}
+# A sentence tells this many models one by one, and counts the rest.
+MOST_TOLD = 8
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -44,12 +47,23 @@ def target_name(row: Record) -> str:
     name = isolated(row["target"])
     if atlas := row.get("large_atlas"):
         name = f"the {atlas['n_regions']:,} regions of {isolated(atlas['atlas'])}"
+    elif row.get("whole_mask"):
+        name = f"the whole mask of {name}"
     return name if row["condition"] == "default" else f"{name} ({row['condition']} condition)"
 
 
 def fitted_target(row: Record) -> str:
     """Name a row's target, with any other that its fit was trained on."""
     return target_name(row) + (f", trained on {isolated(row['trained_on'])}" if row.get("trained_on") else "")
+
+
+def analysed(row: Record) -> str:
+    """Name a row's target, measure and any controls, as in "EEG, by Spearman's ρ, given Size"."""
+    measure = declared_measures()[row["measure"]]
+    name = measure.description.partition(" [@")[0]
+    if "{" in name:  # it has options
+        name = measure.label
+    return f"{fitted_target(row)}, by {name}" + (f", given {row['controls']}" if row.get("controls") else "")
 
 
 def distance_name(distance: str) -> str:
@@ -87,9 +101,28 @@ def three_p(row: Record) -> str:
 
 
 def model_name(row: Record, among: Sequence[Record]) -> str:
-    """Name a row's model, with its input if `among` has that model on several."""
-    inputs = {each["input"] for each in among if each["model"] == row["model"]}
-    return isolated(row["model"]) + f" ({row['input']})" * (len(inputs) > 1)
+    """Name a row's model, with its input if `among` has several."""
+    own = {other["input"] for other in among if other["model"] == row["model"]}
+    named = {other["input"] for other in among} - {"precomputed"}
+    has_several = len(own) > 1 or (len(named) > 1 and row["input"] in named)
+    return isolated(row["model"]) + (f" ({row['input']})" if has_several else "")
+
+
+def side_name(row: Record, side: str, among: Sequence[Record]) -> str:
+    """Name the model on side "a" or "b" of a comparison."""
+    return model_name({"model": row[f"model_{side}"], "input": row[f"input_{side}"]}, among)
+
+
+def scores_by_verdict(
+    rows: Sequence[Record], among: Sequence[Record], column: str, floors: Iterable[float]
+) -> str:
+    """Write "significant for A (0.3 at layer 2, p = 0.01), and not significant for B (0.1)"."""
+    verdicts: dict[str, list[str]] = {"significant": [], "not significant": [], "untested": []}
+    for row in rows:
+        verdict = significance(row["p"])
+        test = f", {p_statement(row['p'], floors)}" if verdict == "significant" else ""
+        verdicts[verdict].append(f"{model_name(row, among)} ({score(row[column])}{at_layer(row)}{test})")
+    return ", and ".join(f"{verdict} for {series(names)}" for verdict, names in verdicts.items() if names)
 
 
 def tied_with(tied: Sequence[Record], among: Sequence[Record]) -> str:
@@ -129,6 +162,12 @@ def permuted(designs: Sequence[Record]) -> str:
     return " of the items" if all(design["permuted"] == "items" for design in designs) else ""
 
 
-def whom(row: Record) -> str:
-    """Say for whom a test against a best layer holds."""
-    return _WHOM_BY_UNIT[row["resampled_over"]]
+def n_orders(designs: Sequence[Record], permutations: int) -> str:
+    """Count a test's permutations. Where few items have no more orders than that, all are tried."""
+    counts = {
+        f"all {math.factorial(design['n_items']):,}"
+        if math.factorial(min(design["n_items"], 20)) <= permutations + 1 and design["permuted"] == "items"
+        else f"{permutations:,}"
+        for design in designs
+    }
+    return " or ".join(sorted(counts))

@@ -1,6 +1,7 @@
 """One study's current run, as the parts of the report read it."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 from alignbase.errors import QueryError, listing
 from alignbase.labelled.items import MANY_REGIONS
 from alignbase.queries.records import Record, records
-from alignbase.queries.wording import p_floors
+from alignbase.queries.wording import WHOM, p_floors
 from alignbase.schema.sqltext import literal
 from alignbase.schema.warehouse import Connection, Warehouse
 from alignbase.studies import BUILT_IN
@@ -19,13 +20,15 @@ from alignbase.studies import BUILT_IN
 class Run:
     """`record` is its row of `runs` and of `studies`.
 
-    With `skips_many_regions`, what it reads lacks the rows on the regions of atlases that have many.
+    With `skips_many_regions`, what it reads lacks the rows on the regions of atlases that have many. With
+    `names_whole_masks`, rows on a target that has a searchlight too are marked as being of its `whole_mask`.
     """
 
     warehouse: Warehouse
     connection: Connection
     record: Record
     skips_many_regions: bool = False
+    names_whole_masks: bool = False
 
     @property
     def id(self) -> int:
@@ -34,6 +37,12 @@ class Run:
     @property
     def study(self) -> str:
         return self.record["study"]
+
+    @property
+    def anchor(self) -> str:
+        """Its section's id in the page, which stays the same when the study is run again."""
+        name = re.sub(r"[^A-Za-z0-9]", lambda other: f"_{ord(other[0]):x}_", self.study)
+        return f"{self.record['source']}-{name}"
 
     @property
     def published(self) -> bool:
@@ -87,11 +96,46 @@ class Run:
         return [design for design in self.designs if (design["condition"], design["target"]) in targets]
 
     @cached_property
+    def _targets(self) -> dict[tuple[str, str], Record]:
+        rows = self.sql(
+            "SELECT condition, target, n_participants, time_unit, resampled_over, is_searched FROM targets "
+            "LEFT JOIN time_units USING (run_id, condition, target) "
+            "LEFT JOIN (SELECT run_id, condition, target, max(resampled_over) AS resampled_over FROM "
+            "best_layers GROUP BY ALL) USING (run_id, condition, target) LEFT JOIN (SELECT DISTINCT "
+            "run_id, condition, target, true AS is_searched FROM map_peaks) USING (run_id, condition, "
+            f"target) WHERE run_id = {self.id}"
+        )
+        return {(row["condition"], row["target"]): row for row in rows}
+
+    def _target(self, row: Record) -> Record:
+        return self._targets.get((row.get("condition", ""), row.get("target", "")), {})
+
+    def has_group(self, rows: Iterable[Record]) -> bool:
+        """Whether any of these rows is on a target with several participants."""
+        return any((self._target(row)["n_participants"] or 1) > 1 for row in rows)
+
+    def whom(self, row: Record) -> str:
+        """Say for whom the intervals and comparisons on a row's target hold."""
+        asked = self.settings["inference"].get("resample", "both") if self.has_group([row]) else "items"
+        over = self._target(row)["resampled_over"] or asked
+        if over == "items" and not self.has_group([row]):
+            return "new items"
+        return WHOM["p" if over == "both" else f"p_{over}"]
+
+    def time(self, row: Record, value: float) -> str:
+        """Write a time of a row's target, with its unit if that is known."""
+        number = f"{round(value, 9):zg}".replace("-", "−")
+        return f"{number} {unit}" if (unit := self._target(row)["time_unit"]) else f"time {number}"
+
+    @cached_property
     def floors(self) -> list[float]:
         return [] if self.published else p_floors(self.record)
 
     def read(self, view: str, where: str = "true", columns: str = "*") -> list[Record]:
-        return self.with_atlases(self.sql(f"SELECT {columns} FROM {view} WHERE {self.condition} AND {where}"))
+        rows = self.with_atlases(self.sql(f"SELECT {columns} FROM {view} WHERE {self.condition} AND {where}"))
+        if not self.names_whole_masks:
+            return rows
+        return [row | {"whole_mask": True} if self._target(row).get("is_searched") else row for row in rows]
 
     @cached_property
     def _large_atlases(self) -> dict[tuple[str, str], Record]:

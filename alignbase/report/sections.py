@@ -1,27 +1,15 @@
 """What the report shows of a study. A figure or table that has no rows is left out."""
 
-import base64
-import io
-import shlex
 from collections.abc import Iterator
 
-import numpy as np
-from matplotlib.figure import Figure
-from PIL import Image
-
-from alignbase.figures import declared_charts
-from alignbase.figures.chart_data import NothingToDrawError
-from alignbase.figures.charts import Chart
-from alignbase.figures.many_regions import targets_in
-from alignbase.figures.style import render
 from alignbase.ingest.files import natural_key
 from alignbase.measures import declared_measures
-from alignbase.queries.catalog import Filters, build_query
 from alignbase.queries.records import Record
 from alignbase.report.citations import cited
 from alignbase.report.explorer import explorer
 from alignbase.report.findings import cautions, findings
 from alignbase.report.methods import methods
+from alignbase.report.pictures import pictures
 from alignbase.report.run import Run
 from alignbase.report.tables import query_table, view_table
 from alignbase.schema.sqltext import literal
@@ -30,7 +18,6 @@ from alignbase.schema.views import read_views
 MAX_FILES = 200
 _VERSUS = "Published beside computed"
 _UNSCORED = "model", "input", "condition", "target", "measure", "layer", "reason"
-_PIXELS_PER_INCH, _DPI, _MAX_WEBP_SIDE = 120, 200, 16_383
 
 _INPUT_FILES = """\
 WITH of_targets AS (
@@ -59,55 +46,11 @@ def section(run: Run, *, follows_paper: bool) -> Record:
         "description": run.record["description"],
         "cautions": list(cautions(run)),
         "findings": findings(run),
-        "figures": list(_figures(run, follows_paper)),
+        "figures": list(pictures(run, follows_paper)),
         "explorer": explorer(run) if run.is_audit and not run.published else None,
         "methods": None if run.published else cited(methods(run)),
         "tables": {part: list(filter(None, found)) for part, found in tables.items()},
     }
-
-
-def _figures(run: Run, follows_paper: bool) -> Iterator[Record]:
-    """Draw the charts that are declared for such a study, with the paper's own figures first."""
-    kinds = {run.record["source"], "paper" if follows_paper else None}
-    charts = [chart for chart in declared_charts().values() if kinds.intersection(chart.report)]
-    if follows_paper and not run.is_audit:
-        charts.sort(key=lambda chart: "paper" not in chart.report)
-    for chart in charts:
-        for measure in chart.measures:
-            labels = {"study": run.study, "source": run.record["source"], "measure": measure}
-            filters = {name: [value] for name, value in labels.items() if value}
-            query = build_query(run.connection, chart.view, filters)
-            targets = targets_in(run.connection, query.sql)
-            # An atlas of many regions has one figure.
-            if targets.regions and chart.draws_each_region:
-                if targets.others:
-                    yield _picture(run, chart, filters | {"target": sorted(targets.others)})
-            elif query.relation.limit(1).fetchall():
-                yield _picture(run, chart, filters)
-
-
-def _picture(run: Run, chart: Chart, filters: Filters) -> Record:
-    """Return a figure as the page needs it, or the reason why it is `missing`."""
-    options = [word for name, values in filters.items() for value in values for word in (f"--{name}", value)]
-    caption = {"chart": chart, "command": shlex.join(["alignbase", "plot", chart.name, *options])}
-    try:
-        figure, queries = chart.draw(run.warehouse, run.connection, filters)
-    except NothingToDrawError as error:
-        return caption | {"missing": str(error)}
-    size = [round(inches * _PIXELS_PER_INCH) for inches in figure.get_size_inches()]
-    return caption | {"address": _address(figure), "size": size, "queries": queries}
-
-
-def _address(figure: Figure) -> str:
-    """Encode a figure as a data URL. In 256 colours it is a third the size of its SVG, and opens faster."""
-    picture = Image.open(io.BytesIO(render(figure, "png", _DPI))).convert("RGB")
-    picture = picture.quantize(256, Image.Quantize.FASTOCTREE)
-    # Averaged with the edges of letters, the background would be a shade darker than the page.
-    palette, background = picture.getpalette() or [], 3 * int(np.asarray(picture)[0, 0])
-    picture.putpalette([*palette[:background], 255, 255, 255, *palette[background + 3 :]])
-    form, stream = "webp" if max(picture.size) <= _MAX_WEBP_SIDE else "png", io.BytesIO()
-    picture.save(stream, form, lossless=True, method=1, quality=20)
-    return f"data:image/{form};base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
 def result_tables(run: Run, follows_paper: bool) -> Iterator[Record]:

@@ -14,7 +14,7 @@ from alignbase.queries.records import Record
 from alignbase.queries.wording import is_floor, series
 from alignbase.report.run import Run
 from alignbase.schema.sqltext import identifier, literal
-from alignbase.schema.views import read_views
+from alignbase.schema.views import View, read_views
 
 MAX_ROWS, MAX_CHOICES = 5000, 1000
 _SAID_ELSEWHERE = ("study", "source", "run_id", "job_key", "position")
@@ -33,15 +33,30 @@ def view_table(run: Run, title: str, name: str, where: str = "", columns: Sequen
     if not (run.is_audit or run.is_of_concept_paper):  # That paper's tests mean nothing to other studies.
         shown = [column for column in shown if "paper" not in column.split("_")]
     conditions = [run.condition if "source" in present else f"study = {literal(run.study)}", where]
-    sql = (
-        f"{textwrap.fill('SELECT ' + ', '.join(map(_name, shown)), 100, subsequent_indent='    ')}\n"
-        f"FROM {name}\nWHERE {' AND '.join(filter(None, conditions))}"
-    )
+    rows = f"FROM {name}\nWHERE {' AND '.join(filter(None, conditions))}"
+    remark = ""
+    if "p" in present:
+        (sizes,) = run.sql(f"SELECT count(*) AS n, count(*) FILTER (p < 0.05) AS significant {rows}")
+        if sizes["n"] > MAX_ROWS and sizes["significant"]:
+            rows += " AND p < 0.05"
+            remark = f" Of {sizes['n']:,} rows, these are the significant ones."
+    sql = f"{textwrap.fill('SELECT ' + ', '.join(map(_name, shown)), 100, subsequent_indent='    ')}\n{rows}"
     if table := query_table(run, title, sql, "", name):
-        absent = set(present) - {column["name"] for column in table["columns"]} - set(table["common"])
+        names = {column["name"] for column in table["columns"]}
         first, stop, rest = f"{view.description} {view.note}".partition(". ")
-        table["about"] = first + stop + without_columns(rest, absent)
+        rest = without_columns(rest, set(present) - names - set(table["common"]))
+        table["about"] = f"{first}{stop}{rest}{remark}{_keys(view, names)}"
     return table
+
+
+def _keys(view: View, columns: set[str]) -> str:
+    """Explain the concept paper's marks and columns, since a printed page has no tooltips."""
+    text = ""
+    if "bold" in view.comments:
+        text += " A star marks a layer that the paper's test finds different from the best, which is bold."
+    if "bold" in view.comments or any("p_paper" in name for name in columns):
+        text += " p_paper is from the concept paper's test, which takes pairs of items as independent."
+    return text
 
 
 def query_table(
@@ -63,7 +78,7 @@ def query_table(
         values = [row[name] for row in rows]
         if name == "bold" or all(value is None for value in values):
             continue
-        cells = [_cell(name, value) for value in values]
+        cells = [_cell(name, _as_counted(name, row)) for row in rows]
         if name in _SAID_ONCE and len(set(cells)) == 1 and total == len(rows):
             common[name] = cells[0]
             continue
@@ -105,6 +120,13 @@ def _name(column: str) -> str:
 def _lines(column: str) -> list[str]:
     """Split a long name where a table's head may break it."""
     return re.findall(r".{3,}?_(?=.{3})|.+", column) if len(column) > 10 else [column]
+
+
+def _as_counted(column: str, row: Record) -> object:
+    """A layer's number stays whole in a column that has scores too."""
+    value = row[column]
+    is_layer = column.endswith("layer") or row.get("statistic") == "layer"
+    return int(value) if is_layer and isinstance(value, float) and value.is_integer() else value
 
 
 def _cell(column: str, value: object) -> str:

@@ -22,8 +22,8 @@ def selection(targets: list[Record]) -> Iterator[str]:
     for row in {target_name(row): row for row in targets}.values():
         if row["subset"]:
             yield f"{target_name(row)} kept the items with {row['subset']}."
-        if row["n_excluded"]:
-            yield f"{target_name(row)} left out {count(row['n_excluded'], 'further participant')}."
+    for (size,), rows in grouped((row for row in targets if row["n_excluded"]), "n_excluded").items():
+        yield f"We excluded {count(size, 'further participant')} from {every(map(target_name, rows))}."
     if left_out := every(target_name(row) for row in targets if row["left_out"]):
         yield f"Items that some model lacks were left out of {left_out}."
 

@@ -35,3 +35,22 @@ def visit(browser, path, **options):
 def overflow(page):
     """The pixels by which the page is wider than its window."""
     return page.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth")
+
+
+# Scrolls a table's box, and lists the pinned cells of its head and first row that lie under another cell.
+NAMES_ON_TOP = """(box) => {
+    box.scrollIntoView();
+    const covered = [];
+    for (const left of [40, 150, 9999]) {
+        box.scrollLeft = left;
+        const cells = [...box.querySelectorAll("tr:first-child > *")];
+        for (const cell of cells.filter((own) => getComputedStyle(own).left !== "auto")) {
+            const { x, y, width, height } = cell.getBoundingClientRect();
+            for (const share of [0.1, 0.5, 0.9]) {
+                const top = document.elementFromPoint(x + share * width, y + height / 2);
+                if (!cell.contains(top)) covered.push([left, cell.textContent]);
+            }
+        }
+    }
+    return { scrolled: box.scrollLeft, covered };
+}"""

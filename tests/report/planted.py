@@ -1,4 +1,4 @@
-"""Six people in a scanner and with EEG. Shape holds at one place and at 0.1 s, and Meaning elsewhere and at 0.4 s.
+"""Six people, in a scanner and with EEG. Shape holds at one place and 0.1 s, Meaning at another and 0.4 s.
 
 Shape's first layer, which is not its best, holds at a third place.
 """

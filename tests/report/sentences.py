@@ -6,6 +6,7 @@ A sentence that no rule knows is a failure, so new words need a new rule.
 import math
 import re
 from dataclasses import dataclass
+from functools import cache
 from statistics import median
 
 import pytest
@@ -20,6 +21,9 @@ WHOM = {
     "items": "new items, with these participants",
     "participants": "new participants, with these items",
 }
+MEASURES = {"Spearman's ρ": "spearman", "Pearson's r": "pearson", "Mutual k-NN overlap": "mutual-knn"}
+
+_rows = cache(view)
 
 
 @dataclass
@@ -32,7 +36,7 @@ class Study:
     leader: dict | None = None
 
     def rows(self, source, where="true"):
-        return view(self.warehouse, f"{source} WHERE study = ? AND ({where})", self.file["name"])
+        return list(_rows(self.warehouse, f"{source} WHERE study = ? AND ({where})", self.file["name"]))
 
     def best(self):
         return self.rows("best_layer", f"target = '{self.target}'")
@@ -48,7 +52,14 @@ class Study:
 
     def name(self, row):
         inputs = {each["input"] for each in self.rows("best_layer", f"model = '{row['model']}'")}
-        return row["model"] + f" ({row['input']})" * (len(inputs) > 1)
+        named = {each["input"] for each in self.rows("best_layer", "input <> 'precomputed'")}
+        return row["model"] + f" ({row['input']})" * (
+            len(inputs) > 1 or (len(named) > 1 and row["input"] in named)
+        )
+
+    def whom(self, row):
+        (target,) = self.rows("study_targets", f"target = '{row['target']}'")
+        return WHOM[row["resampled_over"]] if target["n_participants"] > 1 else "new items"
 
 
 def read(text, rules, study):
@@ -129,6 +140,115 @@ def tie(study, target, rho, each):
         _check_score(study, row, text.removeprefix(study.name(row)))
 
 
+def _check_verdicts(study, text, rows):
+    said = {}
+    for verdict, models in re.findall(
+        r"(not significant|significant|untested) for (.*?)(?=, and (?:not|un)|$)", text
+    ):
+        said |= {
+            name: (verdict, value)
+            for name, value in re.findall(rf"(?:^|, | and )(\w+(?: \([a-z]+\))?) \({NUMBER}", models)
+        }
+    assert set(said) == set(map(study.name, rows))
+    for row in rows:
+        verdict, value = said[study.name(row)]
+        assert verdict == (
+            "untested" if row["p"] is None else "significant" if row["p"] < 0.05 else "not significant"
+        )
+        rounds(value, row["score"])
+
+
+@rule(FINDINGS, r"Otherwise ρ is (.*?\))")
+def other_models(study, text):
+    rows = study.rows("measure_best_layer", f"measure = 'spearman' AND target = '{study.target}'")
+    _check_verdicts(study, text, [row for row in rows if row["score"] < study.leader["rho"]])
+
+
+@rule(FINDINGS, rf"On (\w+)(?: \(\w+ condition\))?, by ({'|'.join(MEASURES)}), the score is (.*?\))")
+def other_measure(study, target, measure, text):
+    _check_verdicts(
+        study,
+        text,
+        study.rows("measure_best_layer", f"measure = '{MEASURES[measure]}' AND target = '{target}'"),
+    )
+
+
+@rule(
+    FINDINGS,
+    rf"On (\w+)(?: \(\w+ condition\))?, by ({'|'.join(MEASURES)}), "
+    rf"for ({'|'.join(WHOM.values())}|new items), (.*? is significantly ahead of .*?)",
+)
+def other_leads(study, target, measure, whom, text):
+    own = f"measure = '{MEASURES[measure]}' AND target = '{target}'"
+    best = study.rows("measure_best_layer", own)
+    assert whom == study.whom(best[0])
+    said = {
+        (first, other)
+        for clause in text.split("; ")
+        for first, others in [clause.split(" is significantly ahead of ")]
+        for other in listed(others)
+    }
+    tests = study.rows("comparisons_both_ways", f"{own} AND p < 0.05 AND adjusted_difference > 0")
+    found = {
+        tuple(study.name({"model": row[f"model_{x}"], "input": row[f"input_{x}"]}) for x in "ab")
+        for row in tests
+    }
+    told = study.name(max(best, key=lambda row: row["score"])) if MEASURES[measure] == "spearman" else None
+    assert said == {pair for pair in found if told not in pair}
+
+
+@rule(FINDINGS, r"The models' input is “(\w+)”")
+def one_input(study, name):
+    assert {row["input"] for row in study.rows("best_layer")} - {"precomputed"} == {name}
+
+
+@rule(FINDINGS, "The p of a score is one-sided, and holds for new items(, with these participants)?")
+def scores_p(study, of_group):
+    assert study.setting("permutations", 0) and bool(of_group) == bool(
+        study.rows("study_targets", "n_participants > 1")
+    )
+
+
+@rule(FINDINGS, "Intervals hold (for .*?)")
+def intervals_hold(study, text):
+    for clause in text.split("; "):
+        whom, _, targets = clause.removeprefix("for ").partition(" on ")
+        rows = [
+            row
+            for row in study.rows("best_layer", "ci_low IS NOT NULL")
+            if not targets or row["target"] in names(targets)
+        ]
+        assert set(map(study.whom, rows)) == {whom}
+
+
+@rule(
+    FINDINGS,
+    r"With (\w+) regressed out, the ρ of (\w+) is significant in (\d+) of (\d+) tests?, "
+    r"and changes significantly in (\w+)",
+)
+def regressed_out(study, other, model, left, size, changed):
+    rows = study.rows(
+        "partial_correlations", f"model = '{model}' AND counterpart = '{other}' AND partial_p IS NOT NULL"
+    )
+    assert (int(left), int(size)) == (sum(row["partial_p"] < 0.05 for row in rows), len(rows))
+    assert changed == str(sum(row["p"] < 0.05 for row in rows) or "none")
+
+
+@rule(FINDINGS, r"Over all targets and measures, the significant tests are (.*?)\. The tables show them")
+def tally(study, text):
+    for view_name, name in (
+        ("measure_best_layer", "models at"),
+        ("measure_comparisons", "comparisons of models"),
+    ):
+        p = [row["p"] for row in study.rows(view_name, "p IS NOT NULL")]
+        assert (f"{sum(own < 0.05 for own in p)} of {len(p)} {name}" in text) == bool(p)
+
+
+@rule(METHODS, "The participants' agreement was tested by permuting each one's items")
+def agreement(study):
+    assert study.rows("noise_ceilings", "p IS NOT NULL")
+
+
 @rule(FINDINGS, "That is not significantly above chance")
 def chance(study):
     assert study.leader["p"] >= 0.05
@@ -139,13 +259,13 @@ def unreliable(study):
     assert study.leader["reliable_target"] is False
 
 
-@rule(FINDINGS, rf"For ({'|'.join(WHOM.values())})(, after Holm's correction)?, (.*?\])")
+@rule(FINDINGS, rf"For ({'|'.join(WHOM.values())}|new items)(, after Holm's correction)?, (.*?\])")
 def lead(study, whom, holm, clauses):
     top, own = study.leader, f"target = '{study.target}' AND measure = 'spearman'"
     tests = study.rows(
         "comparisons_both_ways", f"{own} AND model_a = '{top['model']}' AND input_a = '{top['input']}'"
     )
-    assert whom == WHOM[top["resampled_over"]] and bool(holm) == (tests[0]["n_tests"] > 1)
+    assert whom == study.whom(top) and bool(holm) == (tests[0]["n_tests"] > 1)
     said = {}
     for clause in clauses.split("; "):
         name = re.escape(study.name(top))
@@ -199,7 +319,7 @@ def picking_models(study):
     assert study.rows("best_layer", "p IS NOT NULL") and study.rows("model_comparisons")
 
 
-@rule(FINDINGS, r"On (\w+)(?: \(\w+ condition\))?, the best model could be:? (.*?)")
+@rule(FINDINGS, r"On (\w+)(?: \(\w+ condition\))?, the best model by ρ could be:? (.*?)")
 def leaders(study, target, text):
     study.target, rows = target, study.rows("leaders", f"target = '{target}'")
     for unit, ending in (("both", ""), ("items", "_items"), ("participants", "_participants")):
@@ -227,7 +347,7 @@ def ruled_out(study):
 
 @rule(
     FINDINGS,
-    r"In (\d+) comparisons? with its counterpart (\w+), (\w+) is significantly ahead in "
+    r"In (\d+) comparisons? of ρ with its counterpart (\w+), (\w+) is significantly ahead in "
     r"(\w+) and behind in (\w+)",
 )
 def counterpart(study, size, other, model, ahead, behind):
@@ -415,7 +535,7 @@ def comparisons(study, at_best, holm):
     assert (bool(at_best), bool(holm)) == (study.has_layers(), max(row["n_tests"] for row in tests) > 1)
 
 
-@rule(METHODS, r"The luck of picking each best layer was first removed by data fission .*? the true best")
+@rule(METHODS, r"The selection bias of each best layer was first removed by data fission .*? the true best")
 def fission(study):
     assert study.rows("model_comparisons", "abs(adjusted_difference - difference) > 1e-4")
 

@@ -9,6 +9,9 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 from alignbase import measures, report
+from alignbase.compute.models import registry
+from alignbase.ingest.downloads.public_data import SOURCES, read_registry
+from alignbase.report import credits
 from alignbase.report.citations import bibliography, cited
 from alignbase.report.findings import cautions, findings
 from alignbase.report.run import current_runs
@@ -161,12 +164,14 @@ def test_tables_claim_only_the_tests_that_they_hold(runs, name, is_tested):
     words = " ".join([pairs["about"], *(column["comment"] for column in pairs["columns"])])
     assert ("bootstrap" in words, "p_items" in words) == (is_tested, is_tested)
     assert ("Which models could be the best" in tables) == is_tested
+    captions = " ".join(table["about"] for table in tables.values())
+    assert bool(re.search("interval|adjusted|bootstrap", captions)) == is_tested
 
 
 def test_a_study_of_other_data_is_not_set_against_the_concept_paper(varied):
     varied("report", "--study", "usual")
     page = (varied.folder / "report.html").read_text(encoding="utf-8")
-    own = page.partition('<section id="run')[2].partition('<section id="views')[0]
+    own = page.partition('<section id="computed')[2].partition('<section id="views')[0]
     text = re.sub(r"<[^>]*>", " ", own)
     assert "counterpart pixels" in text and not re.findall(r".{0,40}(?:language-only|paper).{0,40}", text)
 
@@ -190,7 +195,16 @@ def test_latex_cites_the_keys_of_the_bibtex_file(varied):
 def test_every_citation_has_a_reference_and_every_reference_is_cited():
     files = (path for package in (report, measures) for path in Path(package.__file__).parent.rglob("*.py"))
     source = "".join(path.read_text(encoding="utf-8") for path in files)
-    assert set(re.findall(r"(?:\[|; )@(\w+)", source)) - {"key"} == set(bibliography())
+    of_models = {key for key, work in bibliography().items() if "weights" in work}
+    assert set(re.findall(r"(?:\[|; )@(\w+)", source)) - {"key"} | of_models == set(bibliography())
+
+
+def test_every_public_data_set_and_registry_model_is_credited():
+    starts = tuple(start for starts in credits.PUBLIC_DATA for start in starts)
+    paths = [f"data:{entry.path}" for entry in read_registry(SOURCES)]
+    assert [path for path in paths if not path.startswith(starts)] == []
+    described = {weights for work in bibliography().values() for weights in work.get("weights", ())}
+    assert {entry["weights"] for entry in registry().values()} <= described
 
 
 def test_works_of_one_author_and_year_are_told_apart_and_names_stay_text():

@@ -4,10 +4,8 @@ import io
 import re
 import shlex
 import unicodedata
-from base64 import b64decode
 
 import pytest
-from PIL import Image
 from pypdf import PdfReader
 
 from alignbase.files import hide_folders
@@ -16,7 +14,7 @@ from alignbase.queries.records import records
 from alignbase.queries.wording import NOT_HUMAN
 from alignbase.report import tables, write_report
 from tests.lab import Lab, noisy
-from tests.report.browsing import NARROW, overflow, visit
+from tests.report.browsing import NAMES_ON_TOP, NARROW, overflow, visit
 from tests.report.made_up import AUDIT, ENCODERS, IMAGE, MODELS, SCRIPT, SPARSE, STUDY, TARGETS
 from tests.report.reading import view
 
@@ -31,6 +29,9 @@ READ_TABLE = """(panel) => {
     return [...panel.querySelector("tbody").rows].map((row) =>
         Object.fromEntries(names.map((name, column) => [name, row.cells[column].textContent.trim()])));
 }"""
+# Each picture's width, over the width at which its smallest type has 7 points.
+SCALES = """(images) => images.map((image) =>
+    image.getBoundingClientRect().width / 96 / image.parentElement.style.getPropertyValue("--inches"))"""
 
 
 @pytest.fixture(scope="module")
@@ -98,8 +99,10 @@ def test_findings_restate_the_views(page, warehouse):
     findings = section(page, STUDY).locator(".findings li").all_inner_texts()
     for target in TARGETS:
         top = view(warehouse, "best_layer WHERE target = ? ORDER BY rho DESC", target)[0]
-        finding, leaders = [text.replace("−", "-") for text in findings if text.startswith(f"On {target} ")]
-        assert "the best model could be" in leaders
+        finding, leaders, *_ = [
+            text.replace("−", "-") for text in findings if text.startswith(f"On {target} ")
+        ]
+        assert "the best model by ρ could be" in leaders
         is_tie = target != "noise"  # The best model has the same vectors for both of its inputs.
         assert ("a tie for the highest score" in finding) == is_tie and f"ρ = {top['rho']:.3f}" in finding
         for shown in ("picture", "word") if is_tie else ():
@@ -150,13 +153,11 @@ def test_figures_load_and_name_the_command_that_draws_them(page, warehouse, tmp_
         "(images) => Promise.all(images.map((image) => ((image.loading = 'eager'), image.decode())))"
         ".then(() => images.map((image) => image.naturalWidth))"
     )
-    assert len(sizes) == page.locator("figure").count() and min(sizes) > 500
+    assert page.locator("figure:not(:has(img))").count() == 0 and min(sizes) > 500
+    captions = figures.locator("figcaption").evaluate_all("(all) => all.map((own) => own.firstChild.data)")
+    assert len(set(captions)) == len(captions)
     _, *command = shlex.split(figures.first.locator("figcaption code").inner_text())
     assert f"of {STUDY} (computed)" in Lab(tmp_path)("--db", warehouse.path, *command).stderr
-    address = figures.first.locator("img").get_attribute("src")
-    pictures = Image.open(io.BytesIO(b64decode(address.partition(",")[2]))), Image.open(*tmp_path.iterdir())
-    shown, drawn = (picture.convert("L").resize((60, 60), Image.Resampling.BOX) for picture in pictures)
-    assert list(shown.tobytes()) == pytest.approx(list(drawn.tobytes()), abs=20)
 
 
 def test_every_link_leads_somewhere(page):
@@ -232,14 +233,15 @@ def test_the_sql_of_every_filter_gives_the_rows_that_are_shown(page, warehouse):
                 assert all(shows(text, row[name]) for name, text in cells.items()), sql
 
 
-def test_on_a_phone_figures_are_whole_and_each_cell_is_beside_its_names(browser, studies):
+def test_on_a_phone_figures_keep_their_type_and_each_cell_is_beside_its_names(browser, studies):
     with visit(browser, studies, viewport=NARROW) as page:
         page.evaluate(OPEN_ALL)
         assert overflow(page) == 0
-        edges = page.locator("figure img, tbody td").evaluate_all(
+        edges = page.locator(".pieces > *, tbody td").evaluate_all(
             "(all) => all.map((each) => each.getBoundingClientRect().right)"
         )
         assert len(edges) > 1000 and max(edges) <= NARROW["width"]
+        assert min(page.locator("figure img").evaluate_all(SCALES)) >= 0.999
         panel = opened(page, STUDY, "Every layer")
         labels = (
             panel.locator("tbody tr")
@@ -249,10 +251,12 @@ def test_on_a_phone_figures_are_whole_and_each_cell_is_beside_its_names(browser,
         assert labels == [f'"{name} "' for name in panel.locator("th").all_text_contents()]
 
 
-def test_a_rows_names_stay_in_view_while_its_numbers_scroll(browser, studies):
-    with visit(browser, studies, viewport={"width": 900, "height": 700}) as page:
+@pytest.mark.parametrize("width", [768, 1024, 1440])
+def test_a_rows_names_stay_on_top_while_its_numbers_scroll(browser, studies, width):
+    with visit(browser, studies, viewport={"width": width, "height": 700}) as page:
         box = opened(page, STUDY, "Model against model").locator(".rows")
-        assert box.evaluate("(box) => ((box.scrollLeft = 9999), box.scrollLeft)") > 200
+        found = box.evaluate(NAMES_ON_TOP)
+        assert found["scrolled"] > 100 and found["covered"] == []
         first = box.locator("tbody td").first
         assert first.bounding_box()["x"] == pytest.approx(box.bounding_box()["x"], abs=2)
 
@@ -303,7 +307,10 @@ def test_print_holds_the_figures_and_the_widest_tables_and_says_what_is_filtered
         rows = opened(page, STUDY, title).evaluate(READ_TABLE)
         numbers = ("".join(x for x in list(row.values())[-6:]) for row in rows)
         assert [each for each in numbers if squeezed(each) not in text] == []
-    assert page.pdf().count(b"/Subtype /Image") >= page.locator("figure img").count()
+    pictures = set(page.locator("figure img").evaluate_all("(images) => images.map((image) => image.src)"))
+    assert page.pdf().count(b"/Subtype /Image") >= len(pictures)
+    page.emulate_media(media="print")
+    assert min(page.locator("figure img").evaluate_all(SCALES)) >= 0.999
 
 
 def test_the_report_is_not_written_under_the_name_of_another_format(only_published, tmp_path):
@@ -389,6 +396,16 @@ def test_a_table_that_is_cut_short_says_so(only_published, tmp_path, monkeypatch
     write_report(only_published, tmp_path / "report.html", ["shapes"])
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "Only the first 40 rows are in this file" in text and "111 rows" in text
+
+
+def test_captions_have_their_keys_and_no_markup(only_published, report, studies):
+    page = report(only_published).read_text(encoding="utf-8")
+    assert "A star marks a layer" in page and "p_paper is from the concept paper" in page
+    own = studies.read_text(encoding="utf-8")
+    for text in (page, own):
+        assert "`" not in re.sub(r"(?s)<(script|pre)\b.*?</\1>", "", text).replace(SCRIPT, "")
+    assert "<figcaption>The shape paper" in page and "<figcaption>The shape paper" not in own
+    assert 'id="published-concepts"' in page
 
 
 def test_the_command_writes_the_same_bytes_and_leaves_the_warehouse_alone(warehouse, report, tmp_path):

@@ -16,6 +16,7 @@ from alignbase.compute.engine.cost import GB, Cost
 from alignbase.compute.engine.job import Outputs
 from alignbase.compute.models.memory import usable_cores
 from alignbase.compute.sources.designs import GivenDesign
+from alignbase.compute.sources.needs import Need
 from alignbase.compute.sources.pairings import Pairings, pairing_case
 from alignbase.compute.sources.predictors import control_sets
 from alignbase.compute.sources.workload import TargetLoad
@@ -74,12 +75,20 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
     ).repeated(len(mapped_measures(study)))
 
 
+def _needs(study: StudySpec) -> Iterator[Need]:
+    if any(target.time_unit and not target.window for target in study.targets):
+        yield Need.of_form(
+            "`time_unit`", "movies", lambda target: bool(target.spec.time_unit and not target.spec.window)
+        )
+
+
 @analysis(
     "time-course",
     version=4,
     title="Time courses",
     tables=_TABLES,
     cases=_cases,
+    needs=_needs,
     cost=_cost,
     batch={"model": 100},  # for the draws at every time, which outweigh a model's RDMs
 )

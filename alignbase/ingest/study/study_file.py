@@ -19,7 +19,7 @@ from alignbase.ingest.study.sweeps import expand_sweeps
 from alignbase.studies import built_in_studies
 
 MAX_STUDY_BYTES = 10_000_000
-_PATH_KEYS = {
+PATH_KEYS = {
     *("file", "rdms", "embeddings", "text_embeddings", "responses", "items", "meshes", "views", "vocabulary"),
     *("trials", "mask", "atlas", "atlas_labels"),
     *("id", "weights", "tokenizer", "detector", "regions", "module", "preprocess"),
@@ -52,7 +52,7 @@ def without_folders(settings: Any, key: str = "") -> Any:
         return {name: without_folders(value, name) for name, value in settings.items()}
     if isinstance(settings, list):
         return [without_folders(value, key) for value in settings]
-    if isinstance(settings, str) and key in _PATH_KEYS and leaves_folder(settings):
+    if isinstance(settings, str) and key in PATH_KEYS and leaves_folder(settings):
         return f"…/{PureWindowsPath(settings).name}"
     return settings
 

@@ -95,6 +95,9 @@ class TargetSpec(ArrayFiles, RecordingSettings, SeriesSettings):
     exclude_participants: Facts = Field((), description="Participants to leave out, by name or part of it.")
     controls: PredictorSets = Field((), description="Models or targets to hold constant; or several lists.")
     partition: PredictorSets = Field((), description="Two or three of them to split the variance among.")
+    time_unit: Name | None = Field(
+        None, description="What figures and the report call the unit of its times."
+    )
     trained_on: TrainedOn | None = Field(
         None, description="The target that its encoding models and decoders are trained on. Default: itself."
     )
@@ -107,6 +110,8 @@ class TargetSpec(ArrayFiles, RecordingSettings, SeriesSettings):
 
     @model_validator(mode="after")
     def _responses_fit(self) -> Self:
+        if not (self.responses or self.rdms):
+            refuse(self, {"time_unit"}, "anything but `responses` or `rdms` over time")
         if self.time_series:
             return self
         if not self.responses:

@@ -90,6 +90,7 @@ class Table {
       const right = left + header.getBoundingClientRect().width;
       const fits = right <= 0.6 * this.box.clientWidth;
       this.box.style.setProperty(`--left-${column + 1}`, fits ? `${left}px` : "auto");
+      this.box.style.setProperty(`--above-${column + 1}`, fits ? 1 : 0);
       this.box.style.removeProperty(`--edge-${column + 1}`);
       [left, edge] = [right, fits ? column + 1 : edge];
     });

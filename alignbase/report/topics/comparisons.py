@@ -24,7 +24,8 @@ def findings(run: Run) -> Iterator[str]:
         }
         first, *others = dict.fromkeys(names.values())
         parts = "; ".join(f"for {whom}, {left}" for whom, left in names.items())
-        text = f"On {target_name(rows[0])}, the best model could be{f': {parts}' if others else f' {first}'}."
+        left = f": {parts}" if others else f" {first}"
+        text = f"On {target_name(rows[0])}, the best model by ρ could be{left}."
         if target in resolvable:
             typical = median(row["resolvable"] for row in resolvable[target])
             size = f"under about {score(typical)}" if typical < 1 else "as large as 1"
@@ -68,7 +69,7 @@ def methods(run: Run) -> Iterator[str]:
     )
     if has_layers and tests[0]["adjusted_difference"] is not None:
         yield (
-            "The luck of picking each best layer was first removed by data fission [@leiner2023], which "
+            "The selection bias of each best layer was first removed by data fission [@leiner2023], which "
             "estimates the score of the layer that such data would pick, a little under the true best."
         )
     if threefold := [row for row in tests if None not in (row["p_items"], row["p_participants"])]:

@@ -43,12 +43,17 @@ def methods(run: Run) -> Iterator[str]:
     if not (rows := run.read("contrasts", "p IS NOT NULL")):
         return
     planned = rows[0]["n_tests"]
+    correction = f", with Holm's correction over the {planned} planned [@holm1979]" if planned > 1 else ""
     yield (
-        f"We tested {count(len(rows), 'planned contrast')} by a two-sided bootstrap t test without the luck "
-        "of picking layers"
-        + f", with Holm's correction over the {planned} planned [@holm1979]" * (planned > 1)
-        + ". A side of several models or targets is their mean, and speaks for those alone."
+        f"We tested {count(len(rows), 'planned contrast')} by a two-sided bootstrap t test, corrected for "
+        f"the selection of layers{correction}: {'; '.join(map(_described, rows))}."
     )
+    has_means = run.sql(
+        f"FROM jobs WHERE run_id = {run.id} AND kind = 'contrast' AND json_array_length(parameters, "
+        "'layers') > 2"
+    )
+    if has_means:
+        yield "Each side was the mean of its models and targets, which were taken as fixed."
     yield from _kinds_of_score(rows)
     if any(row["p_items"] is not None for row in rows):
         yield "Draws of the items that the sides share were paired."
@@ -62,6 +67,11 @@ def methods(run: Run) -> Iterator[str]:
             "A model's mean depth runs from 0 for its first layer to 1 for its last, with the layers' "
             "scores above chance as weights."
         )
+
+
+def _described(row: Record) -> str:
+    what = "the mean depth" if row["statistic"] == "depth" else measure_label(row["measure"])
+    return f"“{row['name']}” ({what}, {row['a']} against {row['b']})"
 
 
 def _kinds_of_score(rows: list[Record]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from alignbase.measures import controlled_measure
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import grouped
 from alignbase.queries.wording import series
-from alignbase.report.prose import at_layer, model_name, percent, score, significance, target_name
+from alignbase.report.prose import at_layer, every, model_name, percent, score, significance, target_name
 from alignbase.report.run import Run
 
 ORDER = 30
@@ -23,7 +23,7 @@ def findings(run: Run) -> Iterator[str]:
         parts = (f"{verdict} for {series(names)}" for verdict, names in verdicts.items())
         is_idle = all(abs(row["rho"] - row["plain_rho"]) < 1e-9 for row in rows)
         yield (
-            f"On {target_name(rows[0])}, given {rows[0]['controls']}, what is left is {'; '.join(parts)}."
+            f"On {target_name(rows[0])}, given {rows[0]['controls']}, the partial ρ is {'; '.join(parts)}."
             + " The controls are constant here, so nothing was removed." * is_idle
         )
     pairings = grouped(run.read("controlled_scores"), "condition", "target", "controls", "model", "input")
@@ -61,18 +61,41 @@ def methods(run: Run) -> Iterator[str]:
         measures.add(PRIMARY.name)
     if measures:
         yield from (controlled_measure(name).description for name in sorted(measures))
-        yield (
-            "A model as a control stands for all of its layers, unless one is named, and a target for its "
-            "mean RDM."
-        )
+        yield from _controls(run)
         if any(row["p"] is not None for row in rows):
             yield (
-                "Their one-sided bootstrap tests allow for a curved relation with the controls and, for the "
-                "best layer, for its picking."
+                "The one-sided bootstrap tests of whole targets allow for a curved relation with the "
+                "controls and, for the best layer, for its picking."
             )
-    if run.read("variance_partitions", "variance IS NOT NULL"):
+    if parts := run.read("variance_partitions", "variance IS NOT NULL"):
+        among = "; ".join(dict.fromkeys(f"{row['models']} on {target_name(row)}" for row in parts))
         yield (
-            "Variance was partitioned by non-negative regression of the target's ranks on those of each "
-            "subset of the models' layers, in up to 10 folds, each pair being predicted by a fit that "
-            "saw neither of its items."
+            f"Variance was partitioned ({among}) by non-negative regression of the target's ranks on those "
+            "of each subset of the models' layers, in up to 10 folds, each pair being predicted by a fit "
+            "that saw neither of its items."
         )
+
+
+def _controls(run: Run) -> Iterator[str]:
+    views = "controlled_scores", "time_peaks", "searchlight_peaks"
+    rows = [
+        row
+        for view in views
+        for row in run.read(view, "controls IS NOT NULL", "DISTINCT controls, condition, target")
+    ]
+    for (controls,), own in sorted(grouped(rows, "controls").items()):
+        yield f"The controls on {every(sorted(map(target_name, own)))} were {controls}."
+    asked = [
+        control for own in run.settings["targets"] for together in own["controls"] for control in together
+    ]
+    whole = {control.get("name") or control.get("model") for control in asked if "layer" not in control}
+    deep = run.sql(
+        f"SELECT DISTINCT model FROM rdm_hashes WHERE run_id = {run.id} AND position > 1 ORDER BY 1"
+    )
+    if names := every(row["model"] for row in deep if row["model"] in whole - {None}):
+        yield f"All layers of {names} entered as controls."
+    whole |= {control.get("target") for control in asked}
+    if names := every(
+        own["name"] for own in run.settings["targets"] if own["name"] in whole - set(run.settings["models"])
+    ):
+        yield f"The targets {names} entered by their mean RDMs."

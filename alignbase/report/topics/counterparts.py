@@ -15,8 +15,17 @@ def findings(run: Run) -> Iterator[str]:
     for (model, counterpart), rows in grouped(tested, "model", "counterpart").items():
         signs = Counter(row["ci_low"] > 0 for row in rows if row["significant"])
         yield (
-            f"In {count(len(rows), 'comparison')} with its counterpart {counterpart}, {model} is "
+            f"In {count(len(rows), 'comparison')} of ρ with its counterpart {counterpart}, {model} is "
             f"significantly ahead in {signs[True] or 'none'} and behind in {signs[False] or 'none'}."
+        )
+    for rows in grouped(
+        run.read("partial_correlations", "partial_p IS NOT NULL"), "model", "counterpart"
+    ).values():
+        left = sum(row["partial_p"] < 0.05 for row in rows)
+        changed = sum(bool(row["significant"]) for row in rows)
+        yield (
+            f"With {rows[0]['counterpart']} regressed out, the ρ of {rows[0]['model']} is significant in "
+            f"{left} of {count(len(rows), 'test')}, and changes significantly in {changed or 'none'}."
         )
     if run.is_of_concept_paper:
         tests = run.read("model_comparisons", "paper_disagrees IS NOT NULL", "paper_disagrees")

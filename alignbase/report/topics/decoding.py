@@ -6,7 +6,7 @@ from alignbase.measures import declared_measures
 from alignbase.measures.decoding import CLASSIFICATION, DECODING
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import p_statement, series
-from alignbase.report.fold_methods import fold_scheme, held_out_unit, penalty_choice
+from alignbase.report.fold_methods import fold_scheme, held_out_unit, penalty_choice, whose
 from alignbase.report.prose import (
     at_layer,
     count,
@@ -50,7 +50,7 @@ def findings(run: Run) -> Iterator[str]:
         yield text
     peaks = run.read("generalization_peaks", "is_best")
     for (measure, *_), rows in grouped(peaks, "measure", "condition", "target").items():
-        parts = (f"{model_name(row, peaks)} {_matrix(row)}" for row in rows)
+        parts = (f"{model_name(row, peaks)} {_matrix(run, row)}" for row in rows)
         yield (
             f"Across training and testing times on {fitted_target(rows[0])}, by "
             f"{declared_measures()[measure].description}, {'; '.join(parts)}."
@@ -66,18 +66,19 @@ def _accuracy(row: Record) -> str:
     return percent(row["accuracy"], 1) + (f" ({', '.join(details)})" if details else "")
 
 
-def _matrix(row: Record) -> str:
+def _matrix(run: Run, row: Record) -> str:
     value = percent(row["score"], 1) if row["chance"] else score(row["score"])
     text = (
-        f"peaks at {value} in layer {row['layer']}, trained at {row['training_time']:g} and tested at "
-        f"{row['testing_time']:g}"
+        f"peaks at {value} in layer {row['layer']}, trained at {run.time(row, row['training_time'])} and "
+        f"tested at {run.time(row, row['testing_time'])}"
     )
     if row["p"] is None:
         return text
     if not row["n_significant"]:
         return f"{text}, and is significant in no cell"
     text += f", and is significant in {row['n_significant']:,} of {count(row['n_cells'], 'cell')}"
-    return text + (f", whose times differ by up to {row['longest_lag']:g}" if row["longest_lag"] else "")
+    lag = run.time(row, row["longest_lag"] or 0).removeprefix("time ")
+    return text + (f", whose times differ by up to {lag}" if row["longest_lag"] else "")
 
 
 def methods(run: Run) -> Iterator[str]:
@@ -95,9 +96,10 @@ def methods(run: Run) -> Iterator[str]:
         )
         yield (
             f"Intervals of accuracies come from {run.record['bootstrap']:,} bootstrap draws of influence "
-            f"values over {resampled(best, drawn)}, and one-sided p-values from draws over {drawn} alone. "
-            "Where folds train on each other, that variance was doubled."
+            f"values over {resampled(best, drawn)}, and one-sided p-values from draws over {drawn} alone."
         )
+        if "split" not in asked:
+            yield "Since the folds train on each other, that variance was doubled."
     yield from _transfers(run)
 
 
@@ -105,13 +107,13 @@ def _decoders(run: Run, rows: list[Record]) -> Iterator[str]:
     asked = run.settings["decoding"]
     designs = run.designs_of(rows)
     if asked["across"] == "runs":
-        scheme = "on single trials, with each run centred and held out in turn"
+        scheme = "on single trials, with each run held out in turn"
         chosen = "by leaving out whole runs"
     else:
         scheme = fold_scheme(asked, rows, designs)
         chosen = penalty_choice(asked, designs)
     yield (
-        "Decoders were ridge regressions from each participant's channels in "
+        f"Decoders were ridge regressions from {whose(run, rows)} channels in "
         f"{every(map(target_name, rows))}, {scheme}."
     )
     if asked.get("standardize"):
@@ -146,7 +148,8 @@ def _transfers(run: Run) -> Iterator[str]:
     ):
         yield (
             f"The fits were trained {pairs}, without the held-out items or their relatives, and each side "
-            "was centred on its own mean."
+            "was centred on its own mean. Their variance was the larger of that over the tested and that "
+            "over the training items."
         )
     if cells := run.read("generalization_peaks"):
         yield (

@@ -10,6 +10,7 @@ from alignbase.report.run import Run
 
 ORDER = 0
 TELLS_MANY_REGIONS = True
+NAMES_WHOLE_MASKS = False
 
 
 def _scored(run: Run) -> list[Record]:

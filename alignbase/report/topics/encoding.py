@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.stored_arrays import transform_of
 from alignbase.queries.wording import series
-from alignbase.report.fold_methods import fold_scheme, held_out_unit, penalty_choice
+from alignbase.report.fold_methods import averaged_over, fold_scheme, held_out_unit, penalty_choice, whose
 from alignbase.report.prose import (
     at_layer,
     count,
@@ -17,6 +17,7 @@ from alignbase.report.prose import (
     percent,
     resampled,
     score,
+    scores_by_verdict,
     significance,
     target_name,
     tied_with,
@@ -43,15 +44,18 @@ def findings(run: Run) -> Iterator[str]:
         ]
         if top["normalized_r"] is not None:
             parts.append(f"That is {percent(top['normalized_r'], 0)} of the noise ceiling.")
+        pooled = f", counted over {top['n_participants']:,} participants" if top["n_participants"] > 1 else ""
         parts.append(
-            f"It predicts {top['n_significant']:,} of {count(top['n_scored'], 'channel')} significantly."
-            + tied_with(tied, best)
+            f"It predicts {top['n_significant']:,} of {count(top['n_scored'], 'channel')} "
+            f"significantly{pooled}." + tied_with(tied, best)
         )
         if top["identification"]:
             parts.append(
                 f"Its predictions identify {percent(top['identification'], 1)} of pairs of items, where "
                 "chance is 50%."
             )
+        if others := [row for row in rows if row not in tied]:
+            parts.append(f"Otherwise r is {scores_by_verdict(others, best, 'r', run.floors)}.")
         if target in leaders:
             left = [row for row in leaders[target] if row["could_be_best"]]
             parts.append(f"The best predictor could be {one_of(left, leaders[target])}.")
@@ -75,6 +79,11 @@ def findings(run: Run) -> Iterator[str]:
                 f"On {target_name(first)}, banded ridge regression on {first['models']} adds a held-out "
                 f"R² of {percent(first['total_r2'], 2)}. The unique parts are {series(parts)}."
             )
+    if controlled or run.read("banded_ridge", "total_r2 IS NOT NULL"):
+        yield (
+            "These R² are gains over predicting the training mean, and their tests hold for new items. The "
+            "tables' column r2 is set against each held-out fold's own mean instead, so it is lower."
+        )
 
 
 def _unique(name: str, row: Record, p: float | None) -> str:
@@ -90,6 +99,12 @@ def methods(run: Run) -> Iterator[str]:
         yield from _fitting(run, fitted)
     if best:
         yield from _testing(run, best)
+    for (controls,), rows in grouped(
+        run.read("encoding_controlled", "unique_r2 IS NOT NULL"), "controls"
+    ).items():
+        yield f"On {every(map(target_name, rows))}, each layer was also fitted together with {controls}."
+    for (models,), rows in grouped(run.read("banded_ridge", "unique_r2 IS NOT NULL"), "models").items():
+        yield f"On {every(map(target_name, rows))}, the models {models} were fitted together."
     if any(
         run.read(view, "p IS NOT NULL AND residual_r IS NOT NULL")
         for view in ("encoding_controlled", "banded_ridge")
@@ -97,8 +112,8 @@ def methods(run: Run) -> Iterator[str]:
         yield (
             "To test a model's unique variance, the other models were regressed out of its features and of "
             "the responses within the training data, and the held-out correlation between what was left of "
-            "the responses and its prediction was tested against 0, one-sided. The smaller of that p and "
-            "the p of the R² itself is reported."
+            "the responses and its prediction was tested against 0, one-sided, apart from the other models' "
+            "own predictions. The smaller of that p and the p of the R² itself is reported."
         )
 
 
@@ -124,7 +139,7 @@ def _fitting(run: Run, fitted: list[Record]) -> Iterator[str]:
         yield f"Each channel's penalty was chosen{among} within the training items, {how}."
     yield (
         "A layer's score is Pearson's r between predicted and measured responses within each fold, averaged "
-        "over folds, channels and participants."
+        f"over {averaged_over(run, fitted)}."
     )
     if in_order := every(target_name(design) for design in designs if design["gap"]):
         yield f"For {in_order}, both first lost their linear trend over the fold."
@@ -137,7 +152,7 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
     drawn = units(held_out)
     yield (
         f"Channels were tested against the spread over {drawn} and that of permuted items, with the false "
-        "discovery rate [@benjamini1995] controlled over each participant's channels and layers."
+        f"discovery rate [@benjamini1995] controlled over {whose(run, best)} channels and layers."
     )
     if any(row["ceiling"] is not None for row in best):
         yield (

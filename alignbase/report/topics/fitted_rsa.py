@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from alignbase.labelled.items import pair_fold_counts
 from alignbase.measures import declared_measures
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import p_statement, series
@@ -76,18 +77,9 @@ def methods(run: Run) -> Iterator[str]:
         )
     if any(measure.joins_layers for measure in measures):
         yield "The mixture regressed them on the layers' z-scored RDMs, by non-negative least squares."
-    dealt = series(
-        (
-            "contiguous folds with gaps" if design["unit"] == "stretch" else "random folds"
-            for design in designs
-        ),
-        last="or",
-    )
-    repeated = any(design["unit"] != "stretch" and design["n_items"] < 400 for design in designs)
     yield (
-        f"The {units(designs)} were held out in 3 to 5 "
-        f"{dealt}{', dealt up to 5 times' if repeated else ''}. A score is Pearson's r on the pairs whose "
-        "items were both held out, within each fold and averaged over folds."
+        f"The {units(designs)} were held out in {series(map(_folds, designs), last='or')}. A score is "
+        "Pearson's r on the pairs whose items were both held out, within each fold and averaged over folds."
     )
     if any(row["p"] is not None for row in best):
         yield (
@@ -96,3 +88,10 @@ def methods(run: Run) -> Iterator[str]:
             f"from draws over {units(designs)} alone. The variance of what is fitted was doubled, since "
             "folds train on each other."
         )
+
+
+def _folds(design: Record) -> str:
+    n_folds, repeats = pair_fold_counts(design["n_units"], design["n_items"])
+    if design["unit"] == "stretch":
+        return f"{n_folds} contiguous folds with gaps"
+    return f"{n_folds} random folds" + (f", dealt {repeats} times" if repeats > 1 else "")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from alignbase.labelled.items import FEWER_PERMUTATIONS, MANY_REGIONS
-from alignbase.measures import measure_label
+from alignbase.measures import declared_measures, measure_label
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import p_statement, series
 from alignbase.report.names import isolated
-from alignbase.report.prose import at_layer, count, every, model_name, score, target_name
+from alignbase.report.prose import at_layer, count, every, model_name, score, side_name, target_name
 from alignbase.report.run import Run
 
 ORDER = 5
@@ -51,10 +51,7 @@ def _comparisons(run: Run, regions: list[Record]) -> Iterator[str]:
     ahead = [row for row in tests if row["significant"] and row["adjusted_difference"] > 0]
     leads = []
     for (measure, *_), own in grouped(ahead, "measure", "model_a", "input_a", "model_b", "input_b").items():
-        first, second = (
-            model_name({"model": own[0][f"model_{side}"], "input": own[0][f"input_{side}"]}, regions)
-            for side in "ab"
-        )
+        first, second = (side_name(own[0], side, regions) for side in "ab")
         leads.append(
             f"{first} is ahead of {second} in {count(len(own), 'region')} by {measure_label(measure)}"
         )
@@ -77,10 +74,16 @@ def methods(run: Run) -> Iterator[str]:
     if not (tested := run.read("region_scores", "n_regions > 1 AND p IS NOT NULL")):
         return
     atlases = every(isolated(row["atlas"]) for row in tested)
+    n_orders = min(run.record["permutations"], FEWER_PERMUTATIONS)
+    draws = series(
+        "the bootstrap's draws for held-out scores"
+        if declared_measures()[row["measure"]].is_held_out
+        else f"{n_orders:,} permutations"
+        for row in tested
+    )
     yield (
         f"Over the regions of {atlases}, the tests against chance were corrected by the maximum of the "
-        f"standardised statistic [@nichols2002], in up to {FEWER_PERMUTATIONS:,} of their permutations, or "
-        "in their bootstrap draws."
+        f"standardised statistic [@nichols2002], in {draws}."
     )
     views = "controlled_scores", "encoding_controlled", "banded_ridge"
     if any(_on_regions(run, view, "p IS NOT NULL", tested) for view in views):

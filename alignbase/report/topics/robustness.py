@@ -29,6 +29,31 @@ def findings(run: Run) -> Iterator[str]:
         said = (f"{start} {series(map(_conclusion, own), _MOST)}" for start, own in clauses.items() if own)
         about = f"On {target_name(rows[0])}" if rows[0]["target"] else "Of the contrasts"
         yield f"{about}, {'; '.join(said)}.{_unvaried(scores.get((condition, target), []))}"
+    if scores:
+        yield from _scope(run, [row for rows in scores.values() for row in rows])
+
+
+def _scope(run: Run, scores: list[Record]) -> Iterator[str]:
+    """Say what the variants cover, and what they do not."""
+    labels = series(declared_measures()[row["measure"]].label for row in scores if not row["fitted_by"])
+    sentences = [f"Unless a conclusion names a fit, the variants test it by {labels}."] if labels else []
+    varied = run.sql(
+        f"SELECT name FROM planned_contrasts WHERE run_id = {run.id} AND variant <> '' AND reason IS NULL"
+    )
+    others = [
+        f"the contrast “{row['name']}”"
+        for row in run.read("contrasts")
+        if {"name": row["name"]} not in varied
+    ]
+    if not any(row["fitted_by"] for row in scores):
+        fits = {"encoding_best_layer": "the encoding models", "decoding_best_layer": "the decoders"}
+        others += [name for view, name in fits.items() if run.read(view)]
+    maps = {"searchlight_peaks": "the searchlights", "time_peaks": "the time courses", "trends": "the trends"}
+    others += [name for view, name in maps.items() if run.read(view)]
+    if others:
+        sentences.append(f"No variant tests {series(others, len(others), 'or')}.")
+    if sentences:
+        yield " ".join(sentences)
 
 
 def _conclusion(row: Record) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import series
-from alignbase.report.prose import highest, model_name, score, target_name, uncertainty, whom
+from alignbase.report.prose import highest, model_name, score, scores_by_verdict, target_name, uncertainty
 from alignbase.report.run import Run
 
 ORDER = 1
@@ -36,7 +36,9 @@ def findings(run: Run) -> Iterator[str]:
             pairs = (f"{n:,} for {series(model_name(x, best) for x in own)}" for (n,), own in sizes.items())
             sentences.append(f"The scores rest on different pairs of items ({'; '.join(pairs)}).")
         rivals = {model_name(row, best): row for row in rows if row not in tied}
-        yield " ".join([*sentences, *_lead(names[0], top, rivals, tests.get(_key(top), []))])
+        if others := [row for row in rivals.values() if row["p"] is not None]:
+            sentences.append(f"Otherwise ρ is {scores_by_verdict(others, best, 'rho', run.floors)}.")
+        yield " ".join([*sentences, *_lead(names[0], run.whom(top), rivals, tests.get(_key(top), []))])
     notes, has_layers = [], any(row["depth"] is not None for row in best)
     if has_layers and any(row["p"] is not None or row["ci_low"] is not None for row in best):
         notes.append("Tests and intervals allow for picking each model's best layer.")
@@ -59,7 +61,7 @@ def _layers(layers: list[Record]) -> str:
     return f" at layer{'s' * (len(tied) > 1)} {series(tied)} of {len(layers)}" * (len(layers) > 1)
 
 
-def _lead(name: str, top: Record, rivals: dict[str, Record], tests: list[Record]) -> Iterator[str]:
+def _lead(name: str, whom: str, rivals: dict[str, Record], tests: list[Record]) -> Iterator[str]:
     """Sort the rivals by their test against the leader, closest first."""
     by_rival = {(row["model_b"], row["input_b"]): row for row in tests}
     verdicts: dict[str, list[str]] = {}
@@ -79,7 +81,7 @@ def _lead(name: str, top: Record, rivals: dict[str, Record], tests: list[Record]
         clauses.append(f"no difference was detected between {name} and {others}")
     if clauses:
         corrected = ", after Holm's correction" * (len(tests) > 1)
-        yield f"For {whom(top)}{corrected}, {'; '.join(clauses)}."
+        yield f"For {whom}{corrected}, {'; '.join(clauses)}."
     if "level" in named:
         yield "That does not show that they are equal."
     if "untested" in named:

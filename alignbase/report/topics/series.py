@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.stored_arrays import transform_of
 from alignbase.queries.wording import series
+from alignbase.report.fold_methods import averaged_over, whose
 from alignbase.report.prose import count, every, highest, model_name, resampled, score, target_name
 from alignbase.report.run import Run
 from alignbase.report.target_methods import target_settings
@@ -136,7 +137,7 @@ def _fitting(run: Run, best: list[Record], targets: list[Record]) -> Iterator[st
         yield f"Each channel's penalty was chosen{among} on stretches held out of the training samples."
     yield (
         "A layer's score is Pearson's r between the predicted and the measured series within each fold, "
-        "averaged over folds, channels and participants."
+        f"averaged over {averaged_over(run, best)}."
     )
     for (kind,), rows in grouped((row for row in targets if row["ceiling_from"]), "ceiling_from").items():
         yield f"In {every(map(target_name, rows))}, a channel's noise ceiling is {_CEILINGS[kind]}."
@@ -152,7 +153,7 @@ def _testing(run: Run, best: list[Record], targets: list[Record]) -> Iterator[st
     yield (
         f"Tests on time series take {sizes} contiguous stretches of the held-out time as their "
         f"units{doubled}. Channels were tested by Student's t over those stretches, with the false discovery "
-        "rate [@benjamini1995] controlled over each participant's channels and layers. A score counts as "
+        f"rate [@benjamini1995] controlled over {whose(run, best)} channels and layers. A score counts as "
         "above 0 only if it stays so without each fold's linear trend, which slow drifts give away."
     )
     if any(row["p"] is not None for row in best):

@@ -121,6 +121,11 @@ def test_every_key_of_an_analysis_is_tried():
     assert [key for key in keys if not any(key in line for _, line, _ in KEYS)] == []
 
 
+def test_a_unit_of_time_needs_times(lab):
+    with pytest.raises(InputError, match="`time_unit`"):
+        results(lab, "responses", target='time_unit = "ms"')
+
+
 def test_a_distance_is_refused_where_every_rdm_is_ready_made(lab):
     study = 'name = "ready"\n{}\n[models.m]\nrdms = "brain/p1.npy"\nitems = "items.txt"\n{}'
     for top, end in (('distance = "euclidean"', ""), ("", "[robustness]\nstandardize = [false, true]")):

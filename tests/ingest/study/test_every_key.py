@@ -142,7 +142,7 @@ def ignored(keys, read_with):
 def test_these_tests_know_every_key():
     sources = {"name", "rdms", "responses", "triplets", "model"}
     # The designs' tests try `serial`, and those of time series their keys.
-    of_analyses = {"controls", "partition", "serial", "trained_on"}
+    of_analyses = {"controls", "partition", "serial", "trained_on", "time_unit"}
     assert set(ArrayFiles.model_fields) - sources == set(FILE_KEYS)
     assert set(TargetSpec.model_fields) <= {
         *TARGET_KEYS,

@@ -9,6 +9,7 @@ from PIL import Image
 
 from alignbase.compute.models import loading
 from tests.compute.models.support import edit_weights
+from tests.studies.concepts.conftest import FEWER_DRAWS
 from tests.studies.concepts.made_up import LANGUAGE_MODELS, MODELS, VLMS, WORDS
 
 pytestmark = pytest.mark.slow
@@ -68,12 +69,43 @@ def test_changed_models_run_one_at_a_time_and_are_marked_as_changed(own_copy, mo
     rows = place.sql("FROM paper_vs_run WHERE analysis = 'model pairs'")
     noted = {row["subject"]: row["setup_differences"].split("; ")[1:] for row in rows}
     assert noted["picture, visual, BERT vs GloVe"] == [
-        "BERT with its own lone_word_pooling",
-        "GloVe by euclidean distance",
+        "BERT with pooling = first (paper: all)",
+        "GloVe with distance = euclidean (paper: cosine)",
     ]
     assert noted["picture, visual, IDEFICS2 vs Mistral"] == [
-        "IDEFICS2 not in 4 bits",
-        "IDEFICS2 with its own image_prompt",
+        "IDEFICS2 with image_prompt = {image}{text} (paper: {text}{image})",
+        "IDEFICS2 with quantize = none (paper: nf4-double)",
+    ]
+    assert noted["sentence, visual, BERT vs LLaVA"] == ["LLaVA with quantize = none (paper: nf4)"]
+
+
+def test_every_setting_that_moves_a_score_is_set_against_the_paper(own_copy):
+    place = own_copy
+    with (place.data.folder / "pereira/screen_sentences.csv").open(encoding="utf-8") as paper:
+        (place.folder / "fewer.csv").write_text("".join(list(paper)[:-1]), encoding="utf-8")
+    text = (place.folder / "concepts.toml").read_text()
+    inputs = text[: text.index("[models.")].replace("data:pereira/screen_sentences.csv", "fewer.csv")
+    models = (
+        '[models.BERT]\nid = "BERT"\npooling = "last"\nproject = 4\nuntrained = true\ndistance = "cosine"\n'
+        'inputs = ["sentence"]\n'
+    )
+    target = "[[targets]]" + text.split("[[targets]]")[3].replace(', "word"', "") + 'pooling = "normalised"\n'
+    study = 'distance = "euclidean"\nstandardize = true\n' + inputs.replace('"concepts"', '"mine"', 1)
+    (place.folder / "mine.toml").write_text(study + models + target + FEWER_DRAWS)
+    with place._offline():
+        result = place.command("run", place.folder / "mine.toml", "--data", place.data.folder, "--offline")
+    assert result.exit_code == 0, result.output
+    (row,) = place.sql("SELECT DISTINCT setup_differences FROM paper_vs_run WHERE study = 'mine'")
+    assert row["setup_differences"].split("; ") == [
+        "brain RDMs by euclidean distance",
+        "z-scored voxels",
+        f"{len(WORDS)} items, not 180",
+        "the target's own pooling",
+        "other sentence stimuli than the paper's file",
+        "BERT with pooling = last (paper: target)",
+        "BERT with project = 4 (paper: none)",
+        "BERT with standardize = true (paper: none)",
+        "BERT with untrained = true (paper: none)",
     ]
 
 

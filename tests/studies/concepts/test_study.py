@@ -1,6 +1,7 @@
 """The shipped `concepts` study from its files to every view, against SciPy on the same vectors."""
 
 import json
+import re
 from collections import defaultdict
 from functools import cache
 from itertools import combinations, product
@@ -331,5 +332,13 @@ def test_each_published_number_stands_beside_its_computed_twin(finished, referen
         )
     size = f"{len(WORDS)} items, not 180"
     assert [twins[key]["setup_differences"] for key in expected] == [size] * 3 + [
-        f"{size}; LLaVA not in 4 bits"
+        f"{size}; LLaVA with quantize = none (paper: nf4)"
     ]
+
+
+def test_the_papers_own_settings_differ_from_the_paper_in_nothing(finished):
+    """This study only leaves out the 4-bit weights."""
+    rows = finished.sql("FROM concepts_model_departures")
+    assert {re.sub(r" \(.*", "", row["departure"]) for row in rows} == {
+        f"{model} with quantize = none" for model in ("IDEFICS2", "LLaVA")
+    }

@@ -16,15 +16,11 @@ from alignbase.compute.stats.inference.scheme import BootstrapScheme, effective_
 from alignbase.compute.stats.inference.units import Units, paired_units
 from alignbase.labelled.dependence import Confounds, Dependence, stretches, unit_labels
 from alignbase.labelled.folds import Folds
-from alignbase.labelled.items import FEWER_PERMUTATIONS, UNITS_IN_A_PAIR_FOLD, shared_keys
+from alignbase.labelled.items import FEWER_PERMUTATIONS, pair_fold_counts, shared_keys
 from alignbase.labelled.raters import Raters
 from alignbase.labelled.time_folds import TimeFolds
 
 HELD_OUT_SPLITS = 32
-PAIR_FOLDS = 5
-# Five folds test only a fifth of the pairs, so among few items they are dealt several times.
-_PAIR_FOLD_ITEMS = 400
-_MOST_PAIR_FOLD_REPEATS = 5
 _BASELINE_TRIES = 32
 # The chance that a Poisson variable with a mean of 1 is at most 0, 1, 2 and so on.
 _POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(count) for count in range(12)])
@@ -389,14 +385,13 @@ class Design:
         Items in order have contiguous folds, with a gap of one stretch. Too few units have no folds.
         """
         size = self.independent.size
-        count = min(PAIR_FOLDS, size // UNITS_IN_A_PAIR_FOLD)
+        count, repeats = pair_fold_counts(size, self.items.size)
         if count < 3:
             return []
         units = self._by_item(np.arange(size))
         if order := self.dependence.order:
             gap = math.ceil(len(order) / size)
             return [Folds(stretches(np.array(order), units, count), units, (), Confounds(order=order), gap)]
-        repeats = min(math.ceil(_PAIR_FOLD_ITEMS / self.items.size), _MOST_PAIR_FOLD_REPEATS)
         dealt = self._by_item(self._free_shuffles("folds", repeats, size) % count)
         return [Folds(fold.astype(np.int64), units, ()) for fold in dealt]
 

@@ -15,10 +15,9 @@ from alignbase.compute.stats.rsa.unit_ranks import unit_ranks
 from alignbase.compute.stats.rsa.whitening import Whitening
 from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.distances import SAME_DISTANCE, degenerate_reason
+from alignbase.labelled.items import PERMUTABLE_SHARE
 
 _PERMUTED_BYTES = 16 * 2**20
-# An order that brings a layer's missing pairs among the scored ones varies too little, by up to their share.
-_NEARLY_ALL = 0.95
 
 
 class UnitLayers:
@@ -76,7 +75,7 @@ class UnitLayers:
         layers, controls = self._given
         is_scored = ~np.isnan(self.layers[:, 0])
         in_model = reached & ~np.isnan(layers[is_scored]).any(axis=0) & ~np.isnan(controls).any(axis=0)
-        if in_model.sum() < _NEARLY_ALL * reached.sum():
+        if in_model.sum() < PERMUTABLE_SHARE * reached.sum():
             return DrawnItems(self._tested_layers, self.pair_index, design)
         whole = UnitLayers(self.similarity, layers, controls, in_model, self._untested)
         return PermutedModel(

@@ -8,8 +8,12 @@
 -- report: 85 What the study can resolve
 SELECT
     study, source, condition, target, measure,
-    if(input_a = input_b, model_a || ' against ' || model_b,
-        model_a || ' (' || input_a || ') against ' || model_b || ' (' || input_b || ')') AS comparison,
+    CASE
+        WHEN input_a <> input_b THEN model_a || ' (' || input_a || ') against ' || model_b || ' (' || input_b || ')'
+        WHEN count(DISTINCT input_a) OVER (PARTITION BY run_id) > 1 AND input_a <> 'precomputed'
+            THEN model_a || ' against ' || model_b || ' (both ' || input_a || ')'
+        ELSE model_a || ' against ' || model_b
+    END AS comparison,
     model_a, input_a, model_b, input_b, n_items, n_participants, difference, resolvable,
     se, se_items, se_participants, pair_share, run_id, job_key, n_units
 FROM current_runs

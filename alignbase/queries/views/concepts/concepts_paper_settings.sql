@@ -8,6 +8,7 @@ WITH paper AS (
 
 particular AS (
     FROM (VALUES
+        ('VisualBERT', 'tokenizer', 'google-bert/bert-base-uncased'),
         ('IDEFICS2', 'dtype', 'float16'), ('IDEFICS2', 'quantize', 'nf4-double'),
         ('IDEFICS2', 'image_splitting', 'false'), ('IDEFICS2', 'image_prompt', '{text}{image}'),
         ('LLaVA', 'dtype', 'float16'), ('LLaVA', 'quantize', 'nf4'),

@@ -9,6 +9,7 @@
 -- report: 12 Best layers as encoding models
 -- score: r
 -- measure: encoding
+-- note: r2 is against each held-out fold's own mean. n_significant and n_scored count all participants' channels together.
 SELECT
     study, source, model, input, condition, target, layer, layer_name, r, best.ci_low, best.ci_high,
     coalesce(p_best, best.p) AS p,

@@ -6,6 +6,7 @@
 -- column p_best_uncorrected: p_best without Bonferroni's correction over an atlas's regions
 -- show: study, model, input, condition, target, controls, layer, total_r2, unique_r2, ci_low, ci_high, residual_r, p, p_best, is_best, reason
 -- report: 66 Encoding beyond the controls
+-- note: total_r2 and unique_r2 are gains over predicting the training mean.
 SELECT
     study, source, model, input, condition, target, controls, layer, unique_r2, total_r2, ci_low, ci_high,
     if(n_regions * p > 1, 1, n_regions * p) AS p, if(n_regions * p_best > 1, 1, n_regions * p_best) AS p_best,

@@ -17,6 +17,8 @@
 -- show: predicted_rho, identification, is_best
 -- score: r
 -- measure: encoding
+-- report: 23 Other layers that predict some channels
+-- report-where: n_significant > 0 AND NOT is_best
 WITH fits AS (
     SELECT
         run_id, model, input, condition, target, layer, n_folds, n_held_out, n_groups,

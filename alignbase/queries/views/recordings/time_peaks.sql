@@ -1,4 +1,4 @@
--- When each layer's score is highest, with an interval of that latency.
+-- When each layer's score is highest. time_low and time_high are the 95% interval of that time.
 -- empty: No target has a time axis.
 -- column is_best: Whether this layer has the model's highest peak
 -- show: study, model, input, target, trained_on, measure, controls, layer, time, time_low, time_high, score, chance, p, is_best

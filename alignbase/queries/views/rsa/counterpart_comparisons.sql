@@ -1,4 +1,4 @@
--- Each model against its `counterpart`, which gets the word where it cannot read the input.
+-- Each model against its `counterpart`, by Spearman's correlation. The counterpart gets the word where it cannot read the input.
 -- query: counterparts
 -- column model: The model that names a counterpart
 -- column input: What it saw
@@ -7,7 +7,7 @@
 -- column p: Two-sided bootstrap p-value, with Holm's correction over all pairs of models
 -- note: p is about all that was resampled: by default, new items and new participants.
 -- note: p_items is about new items, with these participants. p_participants is about new participants, with these items.
--- note: Tests and intervals are of the adjusted difference, which is without the luck of picking layers.
+-- note: p and its interval are of the adjusted difference, which is corrected for the selection of layers.
 -- note: p has Holm's correction, and the interval has none.
 -- show: study, source, condition, target, model, input, counterpart
 -- show: difference, adjusted_difference, ci_low, ci_high, p, p_items, p_participants, p_paper, paper_disagrees

@@ -4,7 +4,7 @@
 -- column family_b: The second family
 -- note: p is about all that was resampled: by default, new items and new participants.
 -- note: p_items is about new items, with these participants. p_participants is about new participants, with these items.
--- note: Tests and intervals are of the adjusted difference, which is without the luck of picking layers.
+-- note: p and its interval are of the adjusted difference, which is corrected for the selection of layers.
 -- note: p has Holm's correction, and the interval has none.
 -- show: study, condition, target, measure, family_a, input_a, family_b, input_b
 -- show: difference, adjusted_difference, ci_low, ci_high, p, p_items, p_participants

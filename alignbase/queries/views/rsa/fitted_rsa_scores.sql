@@ -7,6 +7,8 @@
 -- column p_gain: One-sided bootstrap p-value of the gain, corrected over layers and an atlas's regions
 -- show: study, model, input, condition, target, measure, layer, layer_name, r, ci_low, ci_high, p, plain_r, gain, p_gain, is_best
 -- score: r
+-- report: 23 Significant gains from fitting weights
+-- report-where: p_gain < 0.05
 SELECT
     study, source, model, input, condition, target, measure, layer, layer_name, score AS r, ci_low, ci_high, p,
     plain_score AS plain_r, score - plain_score AS gain, gain_ci_low, gain_ci_high,

@@ -1,4 +1,4 @@
--- The models that could be the best on each target. A rival rules out those whose could_be_best is false.
+-- The models that could be the best on each target, by Spearman's correlation. A rival rules out those whose could_be_best is false.
 -- everyday: 25
 -- column rho: Spearman's correlation at the best layer
 -- note: could_be_best is about all that was resampled: by default, new items and new participants.

@@ -7,6 +7,8 @@
 -- column beaten_by: The rivals that rule it out
 -- show: study, condition, target, measure, model, input, layer, score, could_be_best, could_be_best_items
 -- show: could_be_best_participants, beaten_by
+-- report: 25 Which models could be the best, by other measures
+-- report-where: p_best IS NOT NULL AND measure <> 'spearman'
 WITH behind AS (
     SELECT
         run_id, condition, target, measure, model_a AS model, input_a AS input, model_b, input_b,

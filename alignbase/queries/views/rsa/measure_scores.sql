@@ -8,6 +8,8 @@
 -- column differs_from_best: Whether p_gap is under 0.05
 -- column differs_from_best_paper: The paper's asterisk: its test against the best layer, Bonferroni over layers - 1
 -- show: study, source, model, input, condition, target, measure, layer, layer_name, score, ci_low, ci_high, p, is_best
+-- report: 21 Every layer, by other measures
+-- report-where: measure NOT IN ('spearman', 'triplets')
 SELECT
     study, source, model, input, condition, target, measure,
     scores.layer, layer_name, score, scores.ci_low, scores.ci_high, coalesce(region_tests.p, scores.p) AS p,

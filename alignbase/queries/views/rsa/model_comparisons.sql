@@ -1,9 +1,9 @@
--- Each pair of models at their best layers. p is from a paired bootstrap that allows for the picking of the layers.
+-- Each pair of models at their best layers, by Spearman's correlation. p is from a paired bootstrap that allows for the picking of the layers.
 -- everyday: 30
 -- query: compare
 -- note: p is about all that was resampled: by default, new items and new participants.
 -- note: p_items is about new items, with these participants. p_participants is about new participants, with these items.
--- note: Tests and intervals are of the adjusted difference, which is without the luck of picking layers.
+-- note: p and its interval are of the adjusted difference, which is corrected for the selection of layers.
 -- note: p has Holm's correction, and the interval has none.
 -- show: study, source, condition, target, model_a, input_a, model_b, input_b
 -- show: difference, adjusted_difference, ci_low, ci_high, p, p_items, p_participants, p_paper, paper_disagrees

@@ -1,4 +1,4 @@
--- Each model's score before and after its counterpart is regressed out, both at their best layers.
+-- Each model's Spearman correlation before and after its counterpart is regressed out, both at their best layers.
 -- query: partial
 -- column rho: The plain Spearman score
 -- column partial_p: One-sided bootstrap p-value of partial_rho, uncorrected

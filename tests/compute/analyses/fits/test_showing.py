@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
 
+from alignbase.figures import layers
+from alignbase.report.findings import findings
+from alignbase.report.methods import methods
+from alignbase.report.run import current_runs
 from tests.figures.test_figures import cut_off
 from tests.report.reading import panels
+from tests.report.test_planted import assert_all_is_counted_and_shown
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 CHARTS = {
@@ -28,3 +33,37 @@ def test_marks_stand_at_the_views_numbers(results):
     (mesh,) = results.plot("time-generalization", **asked).axes[0].collections[:1]
     cells = results.query("time-generalization", **asked).filter("is_best")
     np.testing.assert_allclose(mesh.get_array().ravel(), cells["score"])
+
+
+@pytest.mark.slow
+def test_the_report_tells_and_shows_every_significant_fit(fitted):
+    with fitted.warehouse.read() as connection:
+        (run,) = current_runs(fitted.warehouse, connection, ["fits"])
+        assert {"fitted_rsa_scores", "time_generalization"} <= assert_all_is_counted_and_shown(run)
+        text = " ".join([*findings(run), methods(run)])
+    expected = [
+        "From photos, trained on drawings, the balanced accuracy for the 3 classes of Kind is",
+        "without reweighting (a significant gain",
+        "trained at 0.2 s and tested at 0.2 s",
+        "Kind (the stimulus variable kind)",
+        "held out in 5 random folds, dealt 5 times",
+    ]
+    assert [own for own in expected if own not in text] == []
+
+
+def test_layers_can_be_drawn_under_their_ceiling(results):
+    asked = {"model": "deep", "target": "photos"}
+    (panel,) = panels(results.plot("layers", ceiling=True, **asked))
+    means = results.query("measure-scores", measure="spearman", **asked)
+    assert set(panel.points()) == set(means["layer", "participant_mean"].rows())
+    (band,) = (patch for patch in panel.axes.patches if patch.get_label() == "Noise ceiling")
+    ceiling = results.query("ceilings", target="photos", measure="spearman").row(0, named=True)
+    assert (band.get_y(), band.get_y() + band.get_height()) == pytest.approx(
+        (ceiling["lower"], ceiling["upper"])
+    )
+
+
+def test_intervals_can_be_drawn_for_any_number_of_curves(results, monkeypatch):
+    monkeypatch.setattr(layers, "MAX_BANDS", 0)
+    without, asked = (results.plot("layers", target="photos", intervals=own).axes[0] for own in (False, True))
+    assert (len(without.collections), len(asked.collections)) == (0, 1)

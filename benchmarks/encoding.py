@@ -1,6 +1,6 @@
 """Time encoding models against himalaya, and measure how time and memory grow.
 
-    python benchmarks/encoding.py [speed | whole | banded | channels | features]
+    python benchmarks/encoding.py [whole | banded | channels | features]
 
 Data are made up. The exit status is 1 if a goal is missed.
 """
@@ -45,13 +45,6 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def product_rate() -> float:
-    """Return the best of ten large float32 products, in operations a second."""
-    matrix = np.ones((3000, 3000), np.float32)
-    other = matrix.copy()
-    return 2 * 3000**3 / min(timed(lambda: matrix @ other)[0] for _ in range(10))
-
-
 def peer_r(peer: Any, features: np.ndarray, responses: np.ndarray) -> tuple[float, float]:
     """Return the time of the peer's fits and predictions, without their scoring, and its mean r."""
     seconds, scores = 0.0, []
@@ -60,27 +53,6 @@ def peer_r(peer: Any, features: np.ndarray, responses: np.ndarray) -> tuple[floa
         seconds += spent
         scores.append(pearsonr(predicted, responses[test]).statistic.mean())
     return seconds, float(np.mean(scores))
-
-
-def speed() -> bool:
-    from himalaya.kernel_ridge import KernelRidgeCV
-
-    layers = [made_up(768, 1 + abs(layer - 7) / 3, layer) for layer in range(1, 14)]
-    responses = made_up(10_000, 2, 99)
-    arrays = alignbase.as_embeddings(layers, LABELS), alignbase.as_embeddings(responses, LABELS)
-    alignbase.encode(*(alignbase.as_embeddings(responses[:, :9], LABELS),) * 2, device="cpu")  # the imports
-    seconds, found = timed(lambda: alignbase.encode(*arrays, folds=FOLD, device="cpu"))
-    # Each fold's rotation of the responses, and its predictions.
-    operations = 2 * len(layers) * FOLDS * ITEMS * 768 * responses.shape[1]
-    rate = product_rate()
-    print(f"alignbase, with all tests: {seconds:.1f} s, r = {found.layers['r'].mean():.4f}")
-    print(f"  {operations / seconds / rate:.0%} of the machine's {rate / 1e9:.0f} GFLOP/s", flush=True)
-    peer = KernelRidgeCV(ALPHAS, fit_intercept=True, warn=False)
-    times, scores = np.transpose([peer_r(peer, layer, responses) for layer in layers])
-    gap = np.max(scores - found.layers["r"].to_numpy())
-    print(f"himalaya's KernelRidgeCV: {times.sum():.1f} s, r = {scores.mean():.4f}, at most {gap:.4f} ahead")
-    print(f"ratio: {times.sum() / seconds:.1f} (goal 5)")
-    return times.sum() >= 5 * seconds and gap < 0.005
 
 
 def banded() -> bool:
@@ -114,6 +86,7 @@ class Run(NamedTuple):
     seconds: float
     fit_seconds: float
     peak_gb: float
+    r: np.ndarray
 
 
 def whole_run(layers: list[np.ndarray], responses: np.ndarray, inference: str = "") -> Run:
@@ -131,12 +104,10 @@ def whole_run(layers: list[np.ndarray], responses: np.ndarray, inference: str = 
         command = [sys.executable, "-c", PEAK, sys.executable, "-m", "alignbase", "run", "study.toml"]
         environment = os.environ | {"ALIGNBASE_DB": "warehouse.duckdb"}
         seconds, printed = timed(lambda: subprocess.check_output(command, cwd=folder, env=environment))
-        jobs = alignbase.open(folder / "warehouse.duckdb").sql(
-            "SELECT seconds FROM jobs WHERE kind = 'encoding'"
-        )
-        return Run(
-            seconds, jobs.item(), int(printed.split()[-1]) / (1e9 if sys.platform == "darwin" else 1e6)
-        )
+        results = alignbase.open(folder / "warehouse.duckdb")
+        fit_seconds = results.sql("SELECT seconds FROM jobs WHERE kind = 'encoding'").item()
+        peak_gb = int(printed.split()[-1]) / (1e9 if sys.platform == "darwin" else 1e6)
+        return Run(seconds, fit_seconds, peak_gb, results.query("encoding-scores")["r"].to_numpy())
 
 
 def whole() -> bool:
@@ -146,11 +117,17 @@ def whole() -> bool:
     layers = [made_up(768, 1, layer + 1) for layer in range(8)]
     responses = made_up(10_000, 2, 99)
     run = whole_run(layers, responses)
-    print(f"a whole run: {run.seconds:.1f} s, of which the fit takes {run.fit_seconds:.1f} s", flush=True)
+    print(
+        f"a whole run: {run.seconds:.1f} s, of which the fit takes {run.fit_seconds:.1f} s; r = "
+        f"{run.r.mean():.4f}"
+    )
     peer = KernelRidgeCV(ALPHAS, fit_intercept=True, warn=False)
-    theirs = sum(peer_r(peer, layer, responses)[0] for layer in layers)
-    print(f"himalaya's KernelRidgeCV: {theirs:.1f} s; ratio {theirs / run.seconds:.1f} (goal 8)")
-    return theirs >= 8 * run.seconds
+    times, scores = np.transpose([peer_r(peer, layer, responses) for layer in layers])
+    print(f"himalaya's KernelRidgeCV: {times.sum():.1f} s; r = {scores.mean():.4f}")
+    print(
+        f"ratio: {times.sum() / run.seconds:.1f} (goal 8), and {times.sum() / run.fit_seconds:.1f} to the fit"
+    )
+    return times.sum() >= 8 * run.seconds and np.max(scores - run.r) < 0.005
 
 
 def growth(unit: str, sizes: dict[int, tuple[int, int, int]]) -> bool:
@@ -169,7 +146,6 @@ def growth(unit: str, sizes: dict[int, tuple[int, int, int]]) -> bool:
 
 def main() -> int:
     parts = {
-        "speed": speed,
         "whole": whole,
         "banded": banded,
         "channels": lambda: growth("channels", {size: (13, 768, size) for size in (25_000, 100_000)}),

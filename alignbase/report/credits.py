@@ -46,6 +46,10 @@ def credits(run: Run) -> Iterator[str]:
         if row["weights"] in papers
     ):
         yield f"The published models are {models}."
+    if run.record["study_file"] == "the built-in shapes-lite":
+        yield (
+            "The meshes are from Sweet Home 3D's furniture libraries (CC0 and CC BY), as packaged by Debian."
+        )
     if run.is_audit:
         yield "The audit follows a published method [@bux]."
     details = [json.loads(row["details"]) for row in run.read("study_models", "details IS NOT NULL")]

@@ -1,11 +1,13 @@
 """The sentences of the methods paragraph that say which models ran, and how their vectors were taken."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import product
 
 from alignbase.files import hide_folders
 from alignbase.labelled.timeline import VIDEO_NETWORKS
+from alignbase.measures.measure import ALL_LAYERS
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.stored_arrays import transform_of
 from alignbase.queries.wording import series
@@ -71,9 +73,12 @@ def extraction(run: Run, models: list[Record], scores: list[Record]) -> Iterator
         return
     names = {row["model"] for row in networks}
     inputs = [row["input"] for row in scores if row["model"] in names]
-    first_layers = grouped(run.read("measure_scores", "layer = 1"), "model")
+    layers = grouped(
+        run.sql(f"SELECT DISTINCT model, layer, layer_name FROM scores WHERE run_id = {run.id} ORDER BY ALL"),
+        "model",
+    )
     places = grouped(
-        (model | {"where": _layers(model, first_layers.get((model["model"],), []))} for model in networks),
+        (model | {"where": _layers(model, layers.get((model["model"],), []))} for model in networks),
         "where",
     )
     where = "; ".join(
@@ -158,14 +163,18 @@ def _shown(run: Run, models: list[Record], scores: list[Record]) -> Iterator[tup
             yield model, shown
 
 
-def _layers(model: Record, first_layers: list[Record]) -> str:
-    if model.get("layers"):
-        return f"the modules {every(model['layers'])}"
+def _layers(model: Record, scored: list[Record]) -> str:
+    if asked := model.get("layers"):
+        # A pattern such as h.1* says little, so the modules that it matched are named.
+        matched = [row["layer_name"] for row in scored if row["layer_name"] != ALL_LAYERS]
+        return f"the modules {every(matched if matched and re.search(r'[*?[]', ''.join(asked)) else asked)}"
     if model.get("recipe") or model.get("source_sha256"):
         return "every block"
     if model["architecture"] == "timm_wrapper":
         return "every stage"
-    if any(row["layer_name"] in ("block 1", "pixels", "stem", "stage 1") for row in first_layers):
+    if any(
+        row["layer_name"] in ("block 1", "pixels", "stem", "stage 1") for row in scored if row["layer"] == 1
+    ):
         return "every hidden state"
     return "every hidden state (layer 1 is the embedding output)"
 

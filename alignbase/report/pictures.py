@@ -71,12 +71,12 @@ def _picture(run: Run, chart: Chart, filters: Filters) -> Record:
         sheet, queries = chart.draw_in_pieces(run.warehouse, run.connection, filters, WIDTH)
     except NothingToDrawError as error:
         return described | {"missing": str(error)}
-    pieces = [
-        piece
-        for piece in _pieces(sheet)
-        if piece.get("text") != chart.remark or "paper" not in chart.description
-    ]
+    pieces = [piece for piece in _pieces(sheet) if piece.get("text", "") not in _sentences(chart.description)]
     return described | {"pieces": pieces, "queries": queries}
+
+
+def _sentences(text: str) -> list[str]:
+    return re.split(r"(?<=\.) ", text)
 
 
 def _pieces(sheet: FigureSheet) -> Iterator[Record]:

@@ -60,8 +60,11 @@ def anonymous(tables: Tables) -> Tables:
     )
     shown_settings = _settings(settings, set(local["model"]), unless_public)
     is_local = pl.col("model").is_in(local["model"].to_list())
+    is_built_in = pl.col("study_file").str.starts_with("the built-in ")
     return tables | {
-        "runs": tables["runs"].with_columns(study_file=pl.lit(None, pl.String), artifacts_kept=False),
+        "runs": tables["runs"].with_columns(
+            study_file=pl.when(is_built_in).then("study_file"), artifacts_kept=False
+        ),
         "studies": tables["studies"].with_columns(settings=pl.lit(canonical_json(shown_settings))),
         "models": pl.concat(
             [

@@ -22,11 +22,25 @@ _TYPES: dict[type, Any] = {
     sa.Boolean: pl.Boolean,
     sa.DateTime: pl.Datetime("us"),
 }
+# Of sums in float32. A number that is further out is a fault, and fails the check `ranges`.
+_ROUNDING = 1e-6
 
 
 @cache
 def schema_of(table: str) -> pl.Schema:
     return pl.Schema({column.name: _TYPES[type(column.type)] for column in metadata.tables[table].columns})
+
+
+@cache
+def _within_bounds(table: str) -> list[pl.Expr]:
+    """Put a number that rounding took past its column's bound on that bound, as a perfect accuracy of 1."""
+    expressions = []
+    for column in metadata.tables[table].columns:
+        if isinstance(column.type, sa.Double):
+            value = pl.col(column.name)
+            bounded = value.clip(column.info.get("low"), column.info.get("high"))
+            expressions.append(pl.when((value - bounded).abs() <= _ROUNDING).then(bounded).otherwise(value))
+    return expressions
 
 
 class RunRows:
@@ -53,7 +67,8 @@ class RunRows:
         """A table, typed as in the database, under a provisional run id."""
         schema = schema_of(name)
         parts = [pl.DataFrame(self._records[name], schema=schema), *self._frames[name]]
-        return pl.concat(parts, how="diagonal_relaxed").cast(schema).with_columns(run_id=pl.lit(1, pl.Int64))
+        rows = pl.concat(parts, how="diagonal_relaxed").cast(schema)
+        return rows.with_columns(_within_bounds(name) if rows.height else [], run_id=pl.lit(1, pl.Int64))
 
     def tables(self) -> Tables:
         return {name: self.table(name) for name in metadata.tables}

@@ -11,7 +11,7 @@ from alignbase.compute.runs.options import RunOptions
 from alignbase.compute.runs.pipeline import compute, open_context
 from alignbase.ingest.study.study_file import read_study
 from alignbase.ingest.tables.vocabulary import read_vocabulary
-from alignbase.report import sections, write_report
+from alignbase.report import pictures, sections, write_report
 from alignbase.schema.initialize import prepare
 from alignbase.schema.rows import insert_run
 from alignbase.schema.warehouse import Warehouse
@@ -133,7 +133,7 @@ def warehouse_with(tmp_path_factory, *names):
 def write_bare_report(warehouse, path, *studies):
     """Write a report without figures and tables of results, which take most of the time."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sections, "declared_charts", dict)
+        patch.setattr(pictures, "declared_charts", dict)
         patch.setattr(sections, "read_views", dict)
         write_report(warehouse, path, studies)
     return path

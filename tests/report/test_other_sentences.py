@@ -163,12 +163,9 @@ def test_time_courses_alone_get_their_controls_fits_and_gaps(lab, said):
     ]
     assert [each for each in expected if each not in said["timed"]] == []
     assert "No target was set against" not in said["timed"]
-    ((leads,),) = lab.sql("SELECT count(*) FROM time_comparisons WHERE significant AND measure = 'spearman'")
-    assert (
-        leads
-        and f"by ρ, the significant leads at the 3 time points are: good is ahead of poor at {leads}."
-        in said["timed"]
-    )
+    ((time,),) = lab.sql("SELECT time FROM time_comparisons WHERE significant AND measure = 'spearman'")
+    assert "Model against model over time on EEG, by Spearman's ρ." in said["timed"]
+    assert f"good is ahead of poor at time {time:g}" in said["timed"]
 
 
 def test_a_table_says_what_its_intervals_and_scores_are(lab):

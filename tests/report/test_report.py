@@ -107,7 +107,7 @@ def test_findings_restate_the_views(page, warehouse):
         assert ("a tie for the highest score" in finding) == is_tie and f"ρ = {top['rho']:.3f}" in finding
         for shown in ("picture", "word") if is_tie else ():
             assert f"{top['model']} ({shown}) at layer {top['layer']} of" in finding
-        assert is_tie or f"{top['model']} scores highest" in finding
+        assert is_tie or f"{top['model']} ({top['input']}) scores highest" in finding
         p = "≤ 0.01" if top["p"] == pytest.approx(0.01) else f"= {top['p']:.3f}"
         assert f"interval {top['ci_low']:.3f} to {top['ci_high']:.3f}, p {p})" in finding
         assert ("agree no more than by chance" in finding) == (target == "noise")

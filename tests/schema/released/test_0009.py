@@ -29,6 +29,9 @@ SCORES = ("score", "rho", "r", "difference", "value_a", "value_b")
 # As CHANGELOG.md says: sparse pairs have new draws, and an encoding contrast is now its comparison.
 REDRAWN = "coalesce(target = 'pairs', study IN ('judgements', 'encoding'))"
 
+# It also says that unique variance has another test. The scores and intervals stay.
+RETESTED = ("encoding_controlled", "banded_ridge")
+
 
 @pytest.fixture
 def released(tmp_path):
@@ -61,13 +64,16 @@ def test_it_is_whole_before_and_after_migration(released):
 
 
 def comparable(view, rows):
-    """As CHANGELOG.md says, RSA now leaves out the pairs within the `groups` of the study "encoding", and a
-    contrast with `paired = false` compares people's own scores."""
+    """As CHANGELOG.md says, RSA now leaves out the pairs within the `groups` of the study "encoding", a
+    contrast with `paired = false` compares people's own scores, and identification is new."""
     if "name" in rows.columns:
         rows = rows.filter(pl.col("name").ne_missing("strangers"))
         # Its new p also moves the others' corrections. Their uncorrected p-values are compared.
         rows = rows.drop(pl.selectors.matches("^p(_items|_participants)?(_fdr)?$"))
+    if view in RETESTED:
+        rows = rows.drop(pl.selectors.matches("^(p|p_best|p_uncorrected|significant)$"))
     if "measure" in rows.columns:
+        rows = rows.filter(pl.col("measure") != "identification")
         is_fitted = pl.col("measure").str.starts_with("encoding")
     else:
         is_fitted = pl.lit(view.startswith(("encoding", "banded")))

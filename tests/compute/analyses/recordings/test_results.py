@@ -258,12 +258,12 @@ def test_the_report_words_the_results_and_names_no_participant(results, tmp_path
         " ".join(re.findall(r"<li>(.*?)</li>", page) + re.findall(r'class="methods">(.*?)</p>', page))
     )
     expected = [
-        "In the searchlight of brain, good has the highest peak",
-        "In the searchlight of brain, given poor",
-        "Over time on EEG, good has the highest peak: ρ = ",
+        "In the searchlight of brain, by Spearman's ρ: good is significant",
+        "In the searchlight of brain, by Spearman's ρ, given poor",
+        "Over time on EEG, by Spearman's ρ: good is significant",
         "a sphere of radius 4 mm",
         "by crossnobis distance",
-        "in up to 200 permutations",
+        "in 200 permutations",
     ]
     assert [each for each in expected if each not in text] == [] and "sub-0" not in page
 

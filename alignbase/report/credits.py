@@ -45,7 +45,7 @@ def credits(run: Run) -> Iterator[str]:
         for row in run.read("study_models")
         if row["weights"] in papers
     ):
-        yield f"The published models are {models}."
+        yield f"Each published model is described in its own paper: {models}."
     if run.record["study_file"] == "the built-in shapes-lite":
         yield (
             "The meshes are from Sweet Home 3D's furniture libraries (CC0 and CC BY), as packaged by Debian."

@@ -16,7 +16,7 @@ from alignbase.report.prose import distance_name, every
 from alignbase.report.run import Run
 
 _POOLING = {
-    "target": "the mean over the tokens of the marked word, or else of the text",
+    "target": "the mean over the tokens of each marked word, and over all tokens of each unmarked text",
     "all": "the mean over all tokens, special ones included",
     "first": "the first token",
     "last": "the last token",
@@ -182,22 +182,22 @@ def _layers(model: Record, scored: list[Record]) -> str:
 def _poolings(run: Run, networks: list[Record], scores: list[Record]) -> Iterator[str]:
     users: dict[tuple[str, str], list[str]] = {}
     for model, shown in _shown(run, networks, scores):
-        kinds = (shown.get(kind, 0) for kind in ("texts", "pictures", "sounds", "spans"))
         if shown.get("films") and model["architecture"] in VIDEO_NETWORKS:
             users.setdefault(("clips", "the mean over all tokens"), []).append(model["model"])
             continue
-        users.setdefault(_pooling(model, *kinds), []).append(model["model"])
+        users.setdefault(_pooling(model, shown), []).append(model["model"])
     for (stimuli, vector), models in users.items():
         yield f"For {stimuli}, {every(models)} used {vector}."
 
 
-def _pooling(model: Record, texts: int, pictures: int, sounds: int, spans: int) -> tuple[str, str]:
+def _pooling(model: Record, shown: Record) -> tuple[str, str]:
     """Describe a model's stimuli, and what was taken as its vector."""
     pooling, lone = model["pooling"], model.get("lone_word_pooling")
-    if sounds:
+    if shown.get("sounds"):
         taken = {"first": "the first frame", "last": "the last frame", "flatten": "every frame"}
-        return "sounds", taken.get(pooling, "the mean over the frames") + " of the marked span" * bool(spans)
-    if not texts:
+        span = " of the marked span" if shown["spans"] else ""
+        return "sounds", taken.get(pooling, "the mean over the frames") + span
+    if not shown["texts"]:
         taken = {"flatten": "every value", "first": _POOLING["first"], "last": _POOLING["last"]}
         mean = (
             "all tokens or positions"
@@ -205,8 +205,17 @@ def _pooling(model: Record, texts: int, pictures: int, sounds: int, spans: int) 
             else f"each cell of a {pooling.replace('x', ' × ')} grid"
         )
         return "pictures", taken.get(pooling, f"the mean over {mean}")
-    stimuli = "text with a picture" if pictures else "text"
-    if pictures and model["family"] == "contrastive":
+    stimuli = "text with a picture" if shown["pictures"] else "text"
+    if shown["pictures"] and model["family"] == "contrastive":
         return stimuli, "the sum of the two unit-length joint embeddings, as one layer"
-    alone = f" (for a word shown alone, {_POOLING[lone]})" if lone not in (None, pooling) else ""
-    return stimuli, _POOLING.get(pooling, _POOLING["target"]) + alone
+    if pooling in _POOLING and pooling != "target":
+        vector = _POOLING[pooling]
+    elif shown.get("marked") == shown["texts"]:
+        vector = "the mean over the tokens of the marked word"
+    elif shown.get("marked") == 0:
+        vector = "the mean over the text's tokens"
+    else:
+        vector = _POOLING["target"]
+    if lone not in (None, pooling) and shown.get("marked") != shown["texts"]:
+        vector += f" (for a word shown alone, {_POOLING[lone]})"
+    return stimuli, vector

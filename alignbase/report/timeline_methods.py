@@ -58,14 +58,12 @@ def _clauses(shown: str | None, model: Record) -> Iterator[str]:
 
 def _context(model: Record) -> str:
     context = model.get("context", DEFAULT_CONTEXT)
-    stride = model.get("stride")
-    if stride:
-        more = f" (or up to {stride:,} more, in shared windows)" if stride > 1 else ""
-    else:
-        more = f" (or up to {context // 2:,} more, if the model is causal)" if context > 3 else ""
+    before = f"at least {count(context, 'token')} before it"
+    if (stride := model.get("stride", 1)) > 1:
+        before += f" (and up to {stride:,} more, in shared windows)"
     later = (
         f"at least {count(model['lookahead'], 'later token')}" if model.get("lookahead") else "no later word"
     )
     taken = _WORD_POOLING.get(model["pooling"], "the mean over its tokens")
     what = "surprisal was summed over its tokens" if model.get("surprisal") else f"vector was {taken}"
-    return f"each event's {what}, given {count(context, 'token')} before it{more} and {later}"
+    return f"each event's {what}, given {before} and {later}"

@@ -12,7 +12,7 @@ from tests.tiny_models import build
 
 pytestmark = pytest.mark.slow
 
-TEXT = "For text, SigLIP used the mean over the tokens of the marked word, or else of the text."
+TEXT = "For text, SigLIP used the mean over the text's tokens."
 BOTH = "For text with a picture, SigLIP used the sum of the two unit-length joint embeddings, as one layer."
 PICTURES = (
     "For pictures, SigLIP used the mean over all tokens or positions. For pictures, ViT used the first token."
@@ -22,6 +22,7 @@ PICTURES = (
 @pytest.mark.parametrize(
     ("inputs", "expected"), [(["image"], [PICTURES]), (["word", "pair", "image"], [TEXT, BOTH, PICTURES])]
 )
+@pytest.mark.usefixtures("without_figures")
 def test_pooling_follows_the_inputs(tmp_path, inputs, expected):
     lab, rng = Lab.create(tmp_path), np.random.default_rng(0)
     (tmp_path / "pictures").mkdir()
@@ -51,6 +52,7 @@ def test_pooling_follows_the_inputs(tmp_path, inputs, expected):
     )
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_untrained_twins_and_models_without_an_embedding_output(tmp_path):
     lab = Lab.create(tmp_path)
     rng = np.random.default_rng(0)
@@ -71,3 +73,11 @@ def test_untrained_twins_and_models_without_an_embedding_output(tmp_path):
     page = html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert "(layer 1 is the embedding output) for ViT; every hidden state for Pool." in page
     assert "In Pool, any residual branch that is initialised at or near zero was opened" in page
+
+
+def test_pooling_tells_marked_words_from_whole_texts(lab):
+    lab.add_bert()
+    lab.run()
+    methods = lab("methods").stdout
+    assert "BERT used the mean over the tokens of the marked word." in methods
+    assert "BERT used the mean over the text's tokens." in methods

@@ -363,6 +363,7 @@ def test_it_names_no_local_folder(studies, warehouse):
     assert "secret" not in text and str(warehouse.path.parents[1]) not in text and "…/weights" in text
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_it_names_no_participant_and_keeps_the_description_as_typed(tmp_path):
     lab = Lab.create(tmp_path)
     lab.edit("[inference]", 'description = "/ba/ and /pa/, or /ðə kæt/"\n[inference]')

@@ -95,6 +95,7 @@ def _stored(context: RunContext, name: str, stimuli: list[Stimulus], source: str
     frame = pl.DataFrame(rows, schema=_COLUMNS | _TIMED_COLUMNS.get(noun, {}), orient="row")
     # On record for the report's methods, since the database holds no stimuli.
     holds = {"texts": frame["text"].count(), "pictures": frame["image_sha256"].count()}
+    holds["marked"] = sum(bool(x.text and x.span and x.span != (0, len(x.text))) for x in stimuli)
     holds |= {f"{noun}s": len(rows), "spans": frame["onset"].count()} if noun in _TIMED_COLUMNS else {}
     inputs = {f"{noun} {n}": context.files.input(file) for n, file in enumerate(sorted(files), 1)}
     job = Job("read-stimuli", _VERSION, holds, {"stimuli": content} | inputs, frame)

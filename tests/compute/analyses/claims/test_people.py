@@ -137,7 +137,7 @@ def test_trends_are_spearmans_and_are_corrected_among_themselves(done):
 
 @pytest.mark.slow
 def test_the_report_says_what_was_compared(done):
-    done("report", "--output", "report.html")
+    done("report", "--study", "people", "--output", "report.html")
     page = (done.folder / "report.html").read_text(encoding="utf-8")
     for words in (
         "from the own scores of 9 and of 5 participants",

@@ -66,6 +66,7 @@ def test_the_robustness_figure_gives_each_score_and_rank_in_its_cell(results):
     assert "A dash" not in words(figure)
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_report_words_each_claim_and_its_method(results, tmp_path):
     results.report(tmp_path / "a.html", study="claims")
     page = (tmp_path / "a.html").read_text(encoding="utf-8")

@@ -58,6 +58,7 @@ def _prose(results, path):
     )
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_report_words_the_results_and_their_method(results, tmp_path):
     text, best = _prose(results, tmp_path / "a.html"), results.query("encoding-best-layer").row(0, named=True)
     expected = [
@@ -75,6 +76,7 @@ def test_the_report_words_the_results_and_their_method(results, tmp_path):
     assert [each for each in expected if each not in text] == []
 
 
+@pytest.mark.usefixtures("without_figures")
 def test_the_methods_give_a_fixed_split_and_penalty(plain, tmp_path):
     plain.edit('"sub-*_IT.npz"', '"sub-*_V1.npz"\naxes = ["trial", "channel"]')
     plain.extend('split = "part"\npenalty = 5' + FACTS)

@@ -125,7 +125,7 @@ def test_a_network_runs_on_the_words_and_keeps_its_results_without_artifacts(lab
     lab.run()
     before = lab.sql("SELECT model, layer_name, r FROM encoding_scores ORDER BY ALL")
     assert {("GPT", "block 2"), ("Surprise", "surprisal")} < {row[:2] for row in before}
-    assert "given 8 tokens before it" in alignbase.open(lab.warehouse.path).methods()
+    assert "given at least 8 tokens before it" in alignbase.open(lab.warehouse.path).methods()
     lab.warehouse.artifacts.rename(lab.folder / "elsewhere")
     lab.run("--only", "noise")
     assert lab.sql("SELECT model, layer_name, r FROM encoding_scores ORDER BY ALL") == before

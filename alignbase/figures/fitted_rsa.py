@@ -11,8 +11,8 @@ from alignbase.figures.scores import INTERVAL
 from alignbase.figures.sheet import Percentages, Sheet, starts_row
 from alignbase.measures.fitted_rsa import REWEIGHTED
 
-_FITTED = "Fitted weights"
-_PLAIN = "The plain model, on the same pairs"
+_REWEIGHTING = "Reweighted features", "The plain model, on the same pairs"
+_MIXTURE = "A mixture of layers", "The best single layer, on the same pairs"
 _RANGE = "Range over the folds"
 
 
@@ -27,6 +27,8 @@ _RANGE = "Range over the folds"
 )
 def reweighting(sheet: Sheet, data: ChartData) -> None:
     axis = LayerAxis.of(sheet, data)
+    is_mixture = data.measure != REWEIGHTED.name
+    fitted_label, plain_label = _MIXTURE if is_mixture else _REWEIGHTING
     for axes, rows in pairing_panels(sheet, data, data.rows, 1.5, sharey=True):
         colour = data.looks[rows[0]["model"]].colour
         places = np.nan_to_num(axis.places(rows))
@@ -39,15 +41,24 @@ def reweighting(sheet: Sheet, data: ChartData) -> None:
             axes.vlines(places, low, high, color=colour, alpha=0.3, linewidth=4)
         axes.plot(places, fitted, "o-", color=colour, linewidth=1.1, markersize=3)
         axes.plot(
-            places, plain, "o--", color=style.MUTED, linewidth=0.9, markersize=3, mfc="white", label=_PLAIN
+            places,
+            plain,
+            "o--",
+            color=style.MUTED,
+            linewidth=0.9,
+            markersize=3,
+            mfc="white",
+            label=plain_label,
         )
-        axes.plot([], [], "o-", color=style.INK, linewidth=1.1, markersize=3, label=_FITTED)
+        axes.plot([], [], "o-", color=style.INK, linewidth=1.1, markersize=3, label=fitted_label)
         if not np.isnan(low).all():
             axes.fill([], [], facecolor=style.MUTED, alpha=0.2, linewidth=0, label=INTERVAL)
         axes.axhline(0, color=style.MUTED, linewidth=0.6, zorder=1)
         axis.frame(axes, [rows])
+        if is_mixture:
+            axes.set(xticks=[], xlabel="All layers")
         axes.set_ylabel("Held-out r" if starts_row(axes) else "")
-    sheet.legend(_FITTED, _PLAIN, INTERVAL)
+    sheet.legend(fitted_label, plain_label, INTERVAL)
     sheet.note("Both items of every scored pair were held out of the fit.", data.omissions())
 
 

@@ -319,7 +319,9 @@ def _bounds(axes: Axes, curves: Sequence[_Curve]) -> None:
             band: dict[str, Any] = {"color": colour, "alpha": 0.22, "linewidth": 1, "zorder": 1}
             axes.axhspan(row["ceiling_lower"], row["ceiling_upper"], label=_REPEATS, **band)
         if row.get("ceiling_band"):
-            axes.axhspan(*row["ceiling_band"], color=colour, alpha=0.22, linewidth=0, zorder=0, label=CEILING)
+            # The outline tells it from an interval in the legend.
+            outlined = {"facecolor": (colour, 0.22), "edgecolor": colour, "linewidth": 0.5, "linestyle": ":"}
+            axes.axhspan(*row["ceiling_band"], zorder=0, label=CEILING, **outlined)
         if row.get("ceiling") is not None:
             level(axes, row["ceiling"], color=colour, linewidth=2.5, alpha=0.4, label=CEILING, zorder=1)
     if row.get("chance") is None:

@@ -6,7 +6,7 @@ from alignbase.report.findings import findings
 from alignbase.report.methods import methods
 from alignbase.report.run import current_runs
 from tests.figures.test_figures import cut_off
-from tests.report.reading import panels
+from tests.report.reading import panels, words
 from tests.report.test_planted import assert_all_is_counted_and_shown
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -19,6 +19,11 @@ CHARTS = {
 @pytest.mark.parametrize(("name", "target"), [(name, target) for target in CHARTS for name in CHARTS[target]])
 def test_nothing_is_cut_off(results, name, target):
     assert cut_off(results.plot(name, target=target)) == []
+
+
+def test_reweighting_and_the_mixture_are_told_apart(results):
+    text = words(results.plot("reweighting", target="photos"))
+    assert text.count("Reweighted features") == text.count("A mixture of layers") == 1
 
 
 def test_marks_stand_at_the_views_numbers(results):

@@ -189,6 +189,18 @@ def transfer(group_size: int, effect: float, study: Study) -> Outcomes:
         yield from _tests(name, scores)
 
 
+def transfer_of_one_feature(study: Study) -> Outcomes:
+    """One feature drives both conditions. In some channels its weight is near 0."""
+    made = MadeUp(study)
+    feature = made.sources()[:, :1]
+    shared = [feature @ made.normal(size=(1, CHANNELS)) / 2 for _ in made.people]
+    tested, trained = (made.target([own + made.normal(size=own.shape) for own in shared]) for _ in range(2))
+    folds = TransferFolds.of(made.folds, made.folds, np.tile(made.groups, 2))
+    layers = [np.vstack([feature] * 2)]
+    scores = _held_out_scores(made, layers, stacked(tested, trained), folds, made.held_out(tested))
+    yield from _tests("encoding", scores["encoding"])
+
+
 def transfer_from_noise(n_features: int, study: Study) -> Outcomes:
     """The tested target follows the model closely. The one that is trained on is noise."""
     made = MadeUp(study)
@@ -312,6 +324,7 @@ NULLS: Sized = {
     "transfer_null": (partial(transfer, 1, 0), _ITEMS),
     "transfer_groups": (partial(transfer, GROUP_SIZE, 0), _GROUPS),
     "transfer_from_noise": (partial(transfer_from_noise, 4), _ITEMS | {"n_participants": 1}),
+    "transfer_from_noise_narrow": (partial(transfer_from_noise, 1), _ITEMS | {"n_participants": 1}),
     "transfer_from_noise_wide": (partial(transfer_from_noise, WIDE), _ITEMS),
     "across_time_from_noise": (across_time_from_noise, _ITEMS | _TWO),
     "across_runs_null": (partial(across_runs, 0), _ITEMS),
@@ -322,6 +335,7 @@ POWERS: Sized = {
     "fitted_rsa_power": (fitted_rsa_power, _GROUPS),
     "decoding_power": (partial(decoding, 1, 1), _ITEMS),
     "transfer_power": (partial(transfer, 1, 1), _ITEMS),
+    "transfer_of_one_feature": (transfer_of_one_feature, _ITEMS),
     "across_runs_power": (partial(across_runs, 0.1), _ITEMS),
     "decoding_over_time_power": (partial(over_time, 1, 1), _ITEMS | _TWO),
 }

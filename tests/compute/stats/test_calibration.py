@@ -213,3 +213,8 @@ def test_fits_hold_their_level_and_find_an_effect(simulations, null, power):
     assert too_often(rates(scenario, 10, **size), 10) == []
     scenario, size = simulations.POWERS[power]
     assert min(by["default"] for by in rates(scenario, 3, **size).values()) > 0.3
+
+
+def test_a_transfer_of_one_feature_is_always_found():
+    scenario, size = fitted.POWERS["transfer_of_one_feature"]
+    assert rates(scenario, 12, **size)["encoding"]["default"] == 1

@@ -155,5 +155,7 @@ def _training_terms(path: RidgePath, layer: FoldOutputs, predicted: np.ndarray, 
     """Return each training row's term in the `Alignment` at each testing time, shape (n_times, n_train)."""
     true = split.detrended(layer.held_out - layer.held_out.mean(axis=0))
     hat = path.hat_matrix(layer.fitted).reshape(len(predicted), len(true), -1)
-    squares = np.square(true).sum() * np.square(predicted, dtype=np.float64).sum(axis=(1, 2))
+    of_noise = np.square(hat, dtype=np.float64).sum(axis=(1, 2)) * np.square(layer.fitted).mean(axis=0).sum()
+    of_predictions = np.square(predicted, dtype=np.float64).sum(axis=(1, 2))
+    squares = np.square(true).sum() * np.maximum(of_predictions, of_noise)
     return over_lengths(np.einsum("tij,ij->tj", hat, true @ layer.fitted.T), squares[:, None])

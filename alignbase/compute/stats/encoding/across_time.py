@@ -9,7 +9,7 @@ from alignbase.compute.stats.encoding.blocks import Fitting, ScaledBlock, unit_p
 from alignbase.compute.stats.encoding.influence import group_influence, inflation_of
 from alignbase.compute.stats.encoding.layers import layer_path
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath
-from alignbase.compute.stats.encoding.training_noise import Alignment, over_lengths
+from alignbase.compute.stats.encoding.training_noise import Alignment, over_predicted_lengths
 from alignbase.compute.stats.inference.design import Design
 from alignbase.compute.stats.inference.generalization import TimeMatrix
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
@@ -89,7 +89,7 @@ def _terms(path: RidgePath, split: Split, epochs: np.ndarray, fitting: Fitting) 
         measured, _ = block.unit_responses(split)
         predicted = unit_predictions(block.predict(path, fitting.device).values, split)
         hat = path.hat_matrix(block.fitted)
-        fitted = over_lengths(block.fitted, np.square(hat @ block.fitted).sum(axis=0))
+        fitted = over_predicted_lengths(hat, block.fitted)
         trained = np.vstack([predicted, fitted]).reshape(n_rows, -1, n_times)
         tested = np.vstack([measured, hat.T @ measured]).reshape(n_rows, -1, n_times)
         terms += trained.swapaxes(1, 2) @ tested

@@ -6,6 +6,9 @@ spread over the training rows shows that. It is measured on the fit's alignment,
 
     alignment = Σᵢ Σⱼ Hᵢⱼ ⟨heldout_i, fitted_j⟩ / (|heldout| |H fitted|),  with H the ridge's hat matrix.
 
+Here |H fitted| is at least what noise would give it. With few features it is near 0 in some channels by
+chance, and dividing by it would let those swamp the spread.
+
 A score's distance from chance is taken to be no surer, in proportion, than the alignment is.
 """
 
@@ -73,6 +76,12 @@ def over_lengths(values: np.ndarray, squares: np.ndarray) -> np.ndarray:
     return values / np.sqrt(np.where(squares > 0, squares, np.inf))
 
 
+def over_predicted_lengths(hat: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Divide each channel's training responses, (n_train, n_channels), by its |H fitted|."""
+    of_noise = np.square(hat).sum() * np.square(fitted).mean(axis=0)
+    return over_lengths(fitted, np.maximum(np.square(hat @ fitted).sum(axis=0), of_noise))
+
+
 def channel_terms(hat: np.ndarray, fitted: np.ndarray, unit_held_out: np.ndarray) -> np.ndarray:
     """Return each training row's term in each channel's alignment, shape (n_train, n_channels)."""
-    return over_lengths(fitted, np.square(hat @ fitted).sum(axis=0)) * (hat.T @ unit_held_out)
+    return over_predicted_lengths(hat, fitted) * (hat.T @ unit_held_out)

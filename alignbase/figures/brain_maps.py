@@ -31,8 +31,6 @@ _LAYER_COLOURS = "viridis"
 _MOST_HEIGHT = 2.0
 _KINDS = {"spearman": "searchlight", "encoding": "encoding models"}
 _BY_SEARCHLIGHT = "p < 0.05, corrected over space and layers"
-_BY_ENCODING = "most participants are predicted at a false discovery rate of 0.05"
-_SIGNIFICANT = {"spearman": _BY_SEARCHLIGHT, "encoding": _BY_ENCODING}
 _BEST_LAYERS = MapChoice(value="best_layer")
 TitledMaps = Sequence[tuple[str, BrainMap]]
 
@@ -83,10 +81,10 @@ def encoding(sheet: Sheet, data: ChartData) -> None:
         ]
         draw_scores(sheet, _target(rows[0]), maps, "Held-out r")
         sheet.note(
-            "The mean over participants.",
+            "The mean over participants." if rows[0]["n_participants"] > 1 else "",
             *views_of(maps),
             "The best layer is in brackets.",
-            _outline(maps, _BY_ENCODING),
+            _outline(maps, _test(data, rows[0], "encoding")),
         )
 
 
@@ -102,14 +100,17 @@ def best_layers(sheet: Sheet, data: ChartData) -> None:
         for row in rows:
             found = _read(data, row, measure, _BEST_LAYERS)
             if not (shown := _where_significant(found, found.rows["best_layer"])):
-                sheet.note(f"{_name(row, rows)}: there is no place where {_SIGNIFICANT[measure]}.")
+                sheet.note(f"{_name(row, rows)}: there is no place where {_test(data, rows[0], measure)}.")
                 continue
             colours = matplotlib.colormaps[_LAYER_COLOURS].resampled(row["n_layers"])
             palette = Palette(colours, Normalize(0.5, row["n_layers"] + 0.5), has_classes=True)
             maps = [(_name(row, rows), shown)]
             _draw(sheet, f"{_target(row)}, {_KINDS[measure]}", maps, palette)
             sheet.colour_bar(palette.scale, colours, "Best layer", ticks=_layer_ticks(row["n_layers"]))
-            sheet.note(*views_of(maps, "the middle of the coloured voxels"), _coloured(found, measure))
+            sheet.note(
+                *views_of(maps, "the middle of the coloured voxels"),
+                _coloured(found, _test(data, rows[0], measure)),
+            )
     sheet.note("The best layer is not tested against the others.")
 
 
@@ -132,7 +133,7 @@ def winners(sheet: Sheet, data: ChartData) -> None:
         top = top.unique("channel", keep="first").sort("channel")
         found = BrainMap(maps[0].space, top.select("channel", "score", "significant"))
         if not (shown := _where_significant(found, top["model"])):
-            sheet.note(f"{_target(rows[0])}: there is no place where {_SIGNIFICANT[measure]}.")
+            sheet.note(f"{_target(rows[0])}: there is no place where {_test(data, rows[0], measure)}.")
             continue
         colours = [data.looks[row["model"]].colour for row in rows]
         if len(set(colours)) < len(colours):
@@ -140,7 +141,10 @@ def winners(sheet: Sheet, data: ChartData) -> None:
         palette = Palette(ListedColormap(colours), Normalize(0.5, len(rows) + 0.5), has_classes=True)
         _draw(sheet, f"{_target(rows[0])}, {_KINDS[measure]}", [("", shown)], palette)
         sheet.key({_name(row, rows): Patch(color=colour) for row, colour in zip(rows, colours, strict=True)})
-        sheet.note(*views_of([("", shown)], "the middle of the coloured voxels"), _coloured(found, measure))
+        sheet.note(
+            *views_of([("", shown)], "the middle of the coloured voxels"),
+            _coloured(found, _test(data, rows[0], measure)),
+        )
     sheet.note(
         "Each model has its best layer at each place, which favours those with many. "
         "The winner is not tested against the others."
@@ -166,10 +170,19 @@ def _where_significant(found: BrainMap, classes: pl.Series) -> BrainMap | None:
     return BrainMap(found.space, rows) if rows["shown"].count() else None
 
 
-def _coloured(found: BrainMap, measure: str) -> str:
+def _test(data: ChartData, row: Record, measure: str) -> str:
+    """Say what makes a place significant on a row's target."""
+    if measure != "encoding":
+        return _BY_SEARCHLIGHT
+    groups = grouped(data.read("study_targets", "n_participants > 1"), "condition", "target")
+    who = "most participants are" if (row["condition"], row["target"]) in groups else "the response is"
+    return f"{who} predicted at a false discovery rate of 0.05"
+
+
+def _coloured(found: BrainMap, test: str) -> str:
     if found.is_significant is None:
         return "There are no tests, so every place is coloured."
-    return f"Places are coloured where {_SIGNIFICANT[measure]}."
+    return f"Places are coloured where {test}."
 
 
 def _outline(maps: TitledMaps, test: str) -> str:

@@ -65,7 +65,9 @@ def channels(sheet: Sheet, data: ChartData) -> None:
             axes.set(xlabel=CEILING, ylabel="Held-out r" * starts_row(axes))
         sheet.colour_bar(scale, "viridis", "Channels")
     sheet.legend(_ALL, _FOUND, f"r = {CEILING.lower()}")
-    sheet.note("All participants' channels are pooled. The best layer is in brackets.", data.omissions())
+    is_pooled = any(row["n_participants"] > 1 for row in data.rows)
+    pooled = "All participants' channels are pooled." if is_pooled else ""
+    sheet.note(pooled, "The best layer is in brackets.", data.omissions())
 
 
 def _histogram(axes: Axes, r: np.ndarray, q: np.ndarray, edges: np.ndarray) -> None:

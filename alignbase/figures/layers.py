@@ -320,8 +320,8 @@ def _bounds(axes: Axes, curves: Sequence[_Curve]) -> None:
             axes.axhspan(row["ceiling_lower"], row["ceiling_upper"], label=_REPEATS, **band)
         if row.get("ceiling_band"):
             # The outline tells it from an interval in the legend.
-            outlined = {"facecolor": (colour, 0.22), "edgecolor": colour, "linewidth": 0.5, "linestyle": ":"}
-            axes.axhspan(*row["ceiling_band"], zorder=0, label=CEILING, **outlined)
+            low, high = row["ceiling_band"]
+            axes.axhspan(low, high, fc=(colour, 0.22), ec=colour, lw=0.5, ls=":", zorder=0, label=CEILING)
         if row.get("ceiling") is not None:
             level(axes, row["ceiling"], color=colour, linewidth=2.5, alpha=0.4, label=CEILING, zorder=1)
     if row.get("chance") is None:

@@ -37,6 +37,7 @@ def curves(sheet: Sheet, data: ChartData) -> None:
     titles = [
         "\n".join(filter(None, [label(first["own"]), setting(first["condition"])])) for first, *_ in groups
     ]
+    sheet.subheading(f"By {data.measure_name}")
     factors = {1: "As many participants", 2: "Twice as many", 4: "4 times as many"}
     for axes, rows in zip(sheet.panels(titles, 1.6), groups, strict=True):
         pilots = [Pilot.of(row) for row in rows]

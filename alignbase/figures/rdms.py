@@ -23,7 +23,7 @@ MAX_ITEMS_DRAWN = 1000
 MAX_LABELS = 30
 _COLOURS = "viridis"
 _SIDE, _LABEL_SIZE = 2.75, 5.5
-_MISSING = "The RDMs are missing from the artifacts folder. Running the study again rebuilds them."
+_MISSING = "The RDMs are missing from the artifacts folder. A run of the study on its data rebuilds them."
 
 
 @chart(

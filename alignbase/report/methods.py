@@ -42,6 +42,8 @@ def _alignment(run: Run) -> Iterator[str]:
         f"We compared {every(model_words(run, row) for row in models)} with "
         f"{count(len(targets), 'target')} by {series(used)}, on {series(sizes)}."
     )
+    if len(inputs := sorted({row["input"] for row in found} - {"precomputed"})) > 1:
+        yield f"The models' inputs were {every(f'“{name}”' for name in inputs)}, each scored by itself."
     for row in (as_targets := list(model_targets(run, targets))):
         shown = f" on the {row['input']} input" * (row["input"] != "precomputed")
         yield f"The target {target_name(row)} was layer {row['layer']} of {model_words(run, row)}{shown}."

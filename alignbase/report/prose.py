@@ -54,7 +54,10 @@ def target_name(row: Record) -> str:
 
 def fitted_target(row: Record) -> str:
     """Name a row's target, with any other that its fit was trained on."""
-    return target_name(row) + (f", trained on {isolated(row['trained_on'])}" if row.get("trained_on") else "")
+    if not row.get("trained_on"):
+        return target_name(row)
+    source = "their namesakes" if "large_atlas" in row else isolated(row["trained_on"])
+    return f"{target_name(row)}, trained on {source}"
 
 
 def analysed(row: Record) -> str:

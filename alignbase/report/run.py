@@ -9,6 +9,7 @@ from typing import Any
 
 from alignbase.errors import QueryError, listing
 from alignbase.labelled.items import MANY_REGIONS
+from alignbase.measures import declared_measures
 from alignbase.queries.records import Record, records
 from alignbase.queries.wording import WHOM, p_floors
 from alignbase.schema.sqltext import literal
@@ -119,8 +120,18 @@ class Run:
         asked = self.settings["inference"].get("resample", "both") if self.has_group([row]) else "items"
         over = self._target(row)["resampled_over"] or asked
         if over == "items" and not self.has_group([row]):
-            return "new items"
-        return WHOM["p" if over == "both" else f"p_{over}"]
+            return self.in_its_units(row, "new items")
+        return self.in_its_units(row, WHOM["p" if over == "both" else f"p_{over}"])
+
+    def holds_out_runs(self, row: Record) -> bool:
+        """Whether a row is of a decoder that was tested on new runs of the items that it was trained on."""
+        is_decoded = "measure" in row and declared_measures()[row["measure"]].fitted_by == "decoding"
+        return is_decoded and self.settings["decoding"]["across"] == "runs"
+
+    def in_its_units(self, row: Record, whom: str) -> str:
+        if not self.holds_out_runs(row):
+            return whom
+        return whom.replace("these items", "these runs").replace("new items", "new runs of these items")
 
     def time(self, row: Record, value: float) -> str:
         """Write a time of a row's target, with its unit if that is known."""
@@ -133,9 +144,22 @@ class Run:
 
     def read(self, view: str, where: str = "true", columns: str = "*") -> list[Record]:
         rows = self.with_atlases(self.sql(f"SELECT {columns} FROM {view} WHERE {self.condition} AND {where}"))
+        if self._trained_on:
+            rows = list(map(self._with_source, rows))
         if not self.names_whole_masks:
             return rows
         return [row | {"whole_mask": True} if self._target(row).get("is_searched") else row for row in rows]
+
+    @cached_property
+    def _trained_on(self) -> dict[tuple[str, str], str]:
+        rows = self.sql(f"FROM trained_targets WHERE run_id = {self.id}")
+        return {(row["condition"], row["target"]): row["trained_on"] for row in rows}
+
+    def _with_source(self, row: Record) -> Record:
+        """Say in a row which other target its fit was trained on. RSA takes none."""
+        source = self._trained_on.get((row.get("condition", ""), row.get("target", "")))
+        is_fitted = "measure" not in row or declared_measures()[row["measure"]].fitted_by
+        return row | {"trained_on": source} if source and is_fitted else row
 
     @cached_property
     def _large_atlases(self) -> dict[tuple[str, str], Record]:

@@ -23,7 +23,8 @@ def selection(targets: list[Record]) -> Iterator[str]:
         if row["subset"]:
             yield f"{target_name(row)} kept the items with {row['subset']}."
     for (size,), rows in grouped((row for row in targets if row["n_excluded"]), "n_excluded").items():
-        yield f"We excluded {count(size, 'further participant')} from {every(map(target_name, rows))}."
+        each = "each of " if len(set(map(target_name, rows))) > 1 else ""
+        yield f"We excluded {count(size, 'further participant')} from {each}{every(map(target_name, rows))}."
     if left_out := every(target_name(row) for row in targets if row["left_out"]):
         yield f"Items that some model lacks were left out of {left_out}."
 

@@ -299,8 +299,9 @@ def untested_lead(study, rivals):
     assert listed(rivals.replace("−", "-")) == [f"{study.name(row)} (ρ = {row['rho']:.3f})" for row in others]
 
 
-@rule(FINDINGS, "Tests and intervals allow for picking each model's best layer")
-def picking(study):
+@rule(FINDINGS, "Tests( and intervals)? allow for picking each model's best layer")
+def picking(study, intervals):
+    assert bool(intervals) == bool(study.rows("best_layer", "ci_low IS NOT NULL"))
     assert study.has_layers() and study.rows("best_layer", "coalesce(p, ci_low) IS NOT NULL")
 
 
@@ -407,6 +408,11 @@ def standardized(study, kind, whose):
 )
 def model_target(study, target, layer, model):
     assert study.targets(lambda own: (own.get("model"), own.get("layer")) == (model, int(layer))) == {target}
+
+
+@rule(METHODS, r"The models' inputs were (.*?), each scored by itself")
+def inputs(study, text):
+    assert {name.strip("“”") for name in listed(text)} == {row["input"] for row in study.rows("best_layer")}
 
 
 @rule(METHODS, r"The number of layers was (.*?)")

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import alignbase
+from alignbase.compute.runs.personal_names import name_pattern, participant_numbers, personal_words
 from alignbase.report.findings import findings
 from alignbase.report.methods import methods
 from alignbase.report.run import current_runs
@@ -97,6 +98,47 @@ def test_rdms_of_people_are_numbered_and_a_name_in_a_label_is_refused(lab):
     assert [path.name for path in (lab.folder / "out").iterdir()] == ["a.duckdb"]
     lab("--db", "out/a.duckdb", "report")
     assert "good scores highest" in (lab.folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("people", "excluded", "found", "spared"),
+    [
+        (["sub-01_annika", "sub-02_bertram"], [], "Annika", "sub"),
+        (["annika_V1", "bertram_V1"], ["ferdinand_V1"], "Ferdinand", "V1"),
+        (["sub-annika_hemi"], [], "Annika", "hemi"),
+        (["01_patient", "02_patient", "03_control", "04_control"], [], "02_patient", "patient"),
+    ],
+)
+def test_names_are_told_from_the_other_words_of_files(people, excluded, found, spared):
+    names = name_pattern(personal_words([people], {"targets": [{"exclude_participants": excluded}]}))
+    assert names.search(f"By {found}.") and not names.search(f"By {spared}.")
+
+
+def test_a_first_name_that_all_share_on_one_target_still_counts():
+    numbers = participant_numbers([["anna_meier_IT", "otto_kranz_IT"], ["anna_meier_V1", "anna_vogel_V1"]])
+    assert list(numbers.values()) == list("1213")
+
+
+def test_names_in_settings_and_in_a_models_file_do_not_get_out(lab):
+    for number, name in enumerate(["ottilie", "perpetua", "quirin", "rasmus"], 1):
+        (lab.folder / f"brain/p{number}.npy").rename(lab.folder / f"brain/p_{name}.npy")
+    lab.write(
+        "people.csv", "participant_id,surname\nottilie,Xu\nperpetua,Ybarra\nquirin,Zink\nrasmus,Wendt\n"
+    )
+    lab.extend(
+        '[participants]\nfile = "people.csv"\n[[contrasts]]\nname = "halves"\n'
+        'a = { model = "good", participants = { Participant_ID = ["ottilie", "perpetua"] } }\n'
+        'b = { model = "good", participants = { surname = ["Zink", "Wendt"] } }\n'
+    )
+    (lab.folder / "out").mkdir()
+    lab.run()
+    lab(*EXPORT, "out/a.duckdb", "--study", "small")
+    stored = everything_in(Warehouse(lab.folder / "out/a.duckdb"))
+    assert [name for name in (b"ottilie", b"Zink", b"Wendt") if name in stored] == []
+    (lab.folder / "poor.npy").rename(lab.folder / "rasmus_ratings.npy")
+    lab.edit("poor.npy", "rasmus_ratings.npy")
+    lab.run()
+    assert "'rasmus', which is a participant's name" in lab.fails(*EXPORT, "out/b.duckdb", "--study", "small")
 
 
 def test_what_cannot_be_exported_is_refused(planted, supplement):

@@ -131,7 +131,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "searchlight",
-    version=3,
+    version=4,
     title="Searchlight",
     tables=["map_peaks"],
     cases=_cases,

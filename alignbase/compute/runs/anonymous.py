@@ -3,14 +3,21 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import PureWindowsPath
 from typing import Any
 
 import polars as pl
 
+from alignbase.compute.runs.personal_names import (
+    name_pattern,
+    participant_numbers,
+    people_by_target,
+    personal_words,
+    picks_of_single_people,
+)
 from alignbase.errors import WarehouseError
 from alignbase.hashing import canonical_json
-from alignbase.ingest.brain.participants import identities
 from alignbase.ingest.brain.templates import template_named
 from alignbase.ingest.downloads.public_data import SOURCES, read_registry
 from alignbase.ingest.study.study_file import PATH_KEYS
@@ -27,22 +34,28 @@ _SENTENCES = {"reason", "summary", "detail", "a", "b", "side"}
 _LABELS = {
     "runs": ["study"],
     "studies": ["description"],
-    "models": ["model"],
+    "models": ["model", "weights"],
+    "scores": ["layer_name"],
     "model_tags": ["value"],
     "targets": ["condition", "target"],
     "planned_contrasts": ["name"],
     "planned_trends": ["name"],
 }
-_SHORTEST_NAME = 3
+# What a job that read a timeline says of it. Other texts of such jobs may be names.
+_FACTS = {"noun"}
 
 
 def anonymous(tables: Tables) -> Tables:
     """Number the participants, with one number for a person on all targets, and withhold every path."""
     settings = json.loads(tables["studies"]["settings"].item() or "{}")
-    people = _people(tables)
-    numbers = _numbers(people)
-    names = _pattern([*_personal_words(people), *_named_in(settings)])
-    _check_labels(tables, names)
+    people = people_by_target(tables)
+    numbers = participant_numbers(people)
+    personal = list(personal_words(people, settings))
+    picked: list[str] = []
+    for values in picks_of_single_people(tables, settings):
+        picked += map(str, values)
+        values[:] = [WITHHELD] * len(values)
+    names = name_pattern([*personal, *picked])
 
     def without_names(text: str) -> str:
         return names.sub(WITHHELD, text)
@@ -61,7 +74,7 @@ def anonymous(tables: Tables) -> Tables:
     shown_settings = _settings(settings, set(local["model"]), unless_public)
     is_local = pl.col("model").is_in(local["model"].to_list())
     is_built_in = pl.col("study_file").str.starts_with("the built-in ")
-    return tables | {
+    tables |= {
         "runs": tables["runs"].with_columns(
             study_file=pl.when(is_built_in).then("study_file"), artifacts_kept=False
         ),
@@ -78,6 +91,9 @@ def anonymous(tables: Tables) -> Tables:
         "jobs": _jobs(tables["jobs"]),
         "job_inputs": _changed(tables["job_inputs"], ["file"], unless_public),
     }
+    labels = (tables[name][column].drop_nulls() for name, columns in _LABELS.items() for column in columns)
+    _check_texts(chain(*labels, _texts_in(shown_settings)), name_pattern(personal))
+    return tables
 
 
 def _changed(table: pl.DataFrame, columns: Iterable[str], change: Callable[[str], str]) -> pl.DataFrame:
@@ -85,32 +101,6 @@ def _changed(table: pl.DataFrame, columns: Iterable[str], change: Callable[[str]
         texts = table[column].drop_nulls().unique().to_list()
         table = table.with_columns(pl.col(column).replace({text: change(text) for text in texts}))
     return table
-
-
-def _people(tables: Tables) -> list[list[str]]:
-    """List each target's participants."""
-    named = pl.concat(
-        [
-            tables["recordings"].select("condition", "target", "position", name="participant"),
-            tables["rdm_hashes"].drop_nulls("target").select("condition", "target", "position", "name"),
-        ]
-    ).sort("condition", "target", "position")
-    return [
-        own["name"].unique(maintain_order=True).to_list() for own in named.partition_by("condition", "target")
-    ]
-
-
-def _numbers(people: list[list[str]]) -> dict[str, str]:
-    by_identity: dict[object, int] = {}
-    numbers: dict[str, str] = {}
-    for names in people:
-        own: list[object] = list(identities(names))
-        if len(set(own)) < max(len(names), 2):  # nothing in the names sets them apart
-            own = list(names)
-        for name, identity in zip(names, own, strict=True):
-            if name not in numbers:
-                numbers[name] = str(by_identity.setdefault(identity, len(by_identity) + 1))
-    return numbers
 
 
 def _with_numbers(name: str, table: pl.DataFrame, numbers: dict[str, str], tables: Tables) -> pl.DataFrame:
@@ -132,50 +122,22 @@ def _with_numbers(name: str, table: pl.DataFrame, numbers: dict[str, str], table
     return table.with_columns(numbered("participant")) if "participant" in table.columns else table
 
 
-def _personal_words(people: list[list[str]]) -> Iterator[str]:
-    """Yield the names in groups, and the words that set each apart. A lone RDM is named after its file."""
-    for names in people:
-        if len(names) > 1:
-            yield from names
-            yield from (
-                " ".join(map(str, own))
-                for _, *own in identities(names)
-                if all(isinstance(part, str) for part in own)
+def _check_texts(texts: Iterable[str], names: re.Pattern[str]) -> None:
+    for text in texts:
+        if found := names.search(text):
+            raise WarehouseError(
+                f"{text!r} holds {found[0]!r}, which is a participant's name. Change it, and "
+                "run the study again. A new name computes nothing."
             )
 
 
-def _named_in(settings: dict[str, Any]) -> Iterator[str]:
-    """Yield the people whom the study file excludes or selects."""
-    for target in settings.get("targets", ()):
-        yield from map(str, target["exclude_participants"])
-    for side in _sides(settings):
-        yield from map(str, side.get("participants", {}).get(_id_column(settings), ()))
-
-
-def _id_column(settings: dict[str, Any]) -> str:
-    return settings.get("participants", {}).get("column", "participant_id")
-
-
-def _sides(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield from (contrast[side] for contrast in settings.get("contrasts", ()) for side in "ab")
-    yield from (trend["of"] for trend in settings.get("trends", ()))
-
-
-def _pattern(names: Iterable[str]) -> re.Pattern[str]:
-    """Match any of the names as a whole word. Numbers and names as short as S1 would match too much."""
-    words = {name for name in names if len(name) >= _SHORTEST_NAME and not name.isdecimal()}
-    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
-    return re.compile(rf"(?<![^\W_])(?:{choices})(?![^\W_])", re.IGNORECASE)
-
-
-def _check_labels(tables: Tables, names: re.Pattern[str]) -> None:
-    for table, columns in _LABELS.items():
-        for text in (text for column in columns for text in tables[table][column].drop_nulls()):
-            if found := names.search(text):
-                raise WarehouseError(
-                    f"{text!r} holds {found[0]!r}, which is a participant's name. Change it in the study "
-                    "file, and run the study again. A new name computes nothing."
-                )
+def _texts_in(value: Any) -> Iterator[str]:
+    """Yield the texts among some settings' values."""
+    if isinstance(value, dict | list):
+        for own in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(own)
+    elif isinstance(value, str):
+        yield value
 
 
 def _file_name(path: str) -> str:
@@ -206,10 +168,6 @@ def _settings(settings: dict[str, Any], local_models: set[str], unless_public: C
     for name, own in shown.get("models", {}).items():
         own |= {key: _file_name(own[key]) for key in _WEIGHT_KEYS & own.keys() if name in local_models}
         own |= {"arguments": WITHHELD} if "arguments" in own else {}
-    for side in _sides(shown):
-        chosen = side.get("participants", {})
-        if (column := _id_column(settings)) in chosen:
-            chosen[column] = [WITHHELD] * len(chosen[column])
     return shown
 
 
@@ -218,7 +176,11 @@ def _jobs(jobs: pl.DataFrame) -> pl.DataFrame:
 
     def numbers_of(parameters: str) -> str:
         return canonical_json(
-            {key: own for key, own in json.loads(parameters).items() if isinstance(own, int | float)}
+            {
+                key: own
+                for key, own in json.loads(parameters).items()
+                if isinstance(own, int | float) or key in _FACTS
+            }
         )
 
     def without_arguments(parameters: str) -> str:

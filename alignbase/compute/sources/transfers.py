@@ -10,13 +10,11 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.facts import StudyFacts
 from alignbase.compute.sources.source import Source
 from alignbase.errors import InputError, listing
-from alignbase.ingest.brain.participants import identities, name_parts
+from alignbase.ingest.brain.participants import PERSON_WORDS, identities, name_parts
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.dependence import merged, numbered
 from alignbase.labelled.folds import Folds
 from alignbase.labelled.items import matches, positions, shared_keys
-
-_PERSON_WORDS = {"sub", "subj", "subject", "participant", "s", "p"}
 
 
 @dataclass(frozen=True)
@@ -117,9 +115,9 @@ def _pairing(
 def _person(name: str, identity: tuple[object, ...], side: Sequence[str], labels: set[str | int]) -> object:
     if len(side) == 1:  # nothing sets it apart, so only a label tells who it is
         parts = name_parts(name)
-        return next((("sub", own) for word, own in pairwise(parts) if word in _PERSON_WORDS), None)
+        return next((("sub", own) for word, own in pairwise(parts) if word in PERSON_WORDS), None)
     word, *rest = identity
-    return ("sub" if word is None or word in labels or word in _PERSON_WORDS else word, *rest)
+    return ("sub" if word is None or word in labels or word in PERSON_WORDS else word, *rest)
 
 
 def item_links(

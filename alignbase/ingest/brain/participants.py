@@ -15,6 +15,7 @@ from alignbase.labelled.wide import each_row, spill_folder, stack_rows
 Pooling = Literal["raw", "normalised", "normalized"]
 Pooled = TypeVar("Pooled", bound=RDMs | RDMMovies)
 
+PERSON_WORDS = {"sub", "subj", "subject", "participant", "s", "p"}
 # Among real participants, spreads differ up to about 4 times from the median.
 _MAX_SPREAD_RATIO = 10
 # As a share of an RDM's spread: what saving it as text or float32 may change.

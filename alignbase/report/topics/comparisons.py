@@ -9,6 +9,8 @@ from alignbase.report.prose import every, one_of, score, target_name
 from alignbase.report.run import Run
 
 ORDER = 10
+# Methods tell every kind of score first.
+METHODS_ORDER = 17.5
 
 
 def findings(run: Run) -> Iterator[str]:
@@ -40,9 +42,9 @@ def findings(run: Run) -> Iterator[str]:
 
 def _is_out_though_level(run: Run, targets: Iterable[list[Record]]) -> bool:
     """Whether some model is ruled out, though it does not differ significantly from its target's leader."""
-    columns = "condition, target, model_a, input_a, model_b, input_b"
-    level = run.read("comparisons_both_ways", "measure = 'spearman' AND NOT significant", columns)
-    pairs = {tuple(row.values()) for row in level}
+    columns = "condition", "target", "model_a", "input_a", "model_b", "input_b"
+    level = run.read("comparisons_both_ways", "measure = 'spearman' AND NOT significant", ", ".join(columns))
+    pairs = grouped(level, *columns)
     return any(
         (top["condition"], top["target"], top["model"], top["input"], row["model"], row["input"]) in pairs
         for top, *others in targets
@@ -55,7 +57,7 @@ def methods(run: Run) -> Iterator[str]:
     tests = run.read(
         "measure_comparisons",
         "p IS NOT NULL",
-        "condition, target, adjusted_difference, p_items, p_participants, resolvable, n_tests",
+        "condition, target, adjusted_difference, p_items, p_participants, n_tests",
     )
     if not tests:
         return
@@ -84,5 +86,5 @@ def methods(run: Run) -> Iterator[str]:
         + f", with Bonferroni's correction over its rivals{of_atlas and ' and any regions'}" * has_many
         + "."
     )
-    if tests[0]["resolvable"] is not None:
+    if run.read("planning", columns="DISTINCT measure"):
         yield "Resolvable differences are those that one two-sided t test at 0.05 finds with 80% power."

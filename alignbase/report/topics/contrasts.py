@@ -40,6 +40,9 @@ def findings(run: Run) -> Iterator[str]:
 
 
 def methods(run: Run) -> Iterator[str]:
+    if rows := run.read("contrasts", "p IS NULL AND reason IS NULL"):
+        described = "; ".join(map(_described, rows))
+        yield f"We computed {count(len(rows), 'planned contrast')} without a test: {described}."
     if not (rows := run.read("contrasts", "p IS NOT NULL")):
         return
     planned = rows[0]["n_tests"]

@@ -74,6 +74,8 @@ def methods(run: Run) -> Iterator[str]:
             "of each subset of the models' layers, in up to 10 folds, each pair being predicted by a fit "
             "that saw neither of its items."
         )
+        if any(row["ci_low"] is not None for row in parts):
+            yield "The parts' intervals come from a bootstrap of the held-out errors, without fitting again."
 
 
 def _controls(run: Run) -> Iterator[str]:
@@ -83,8 +85,15 @@ def _controls(run: Run) -> Iterator[str]:
         for view in views
         for row in run.read(view, "controls IS NOT NULL", "DISTINCT controls, condition, target")
     ]
-    for (controls,), own in sorted(grouped(rows, "controls").items()):
-        yield f"The controls on {every(sorted(map(target_name, own)))} were {controls}."
+    sets = (
+        {
+            "name": name,
+            "sets": "; and, in a separate analysis, ".join(sorted({row["controls"] for row in own})),
+        }
+        for (name,), own in grouped((row | {"name": target_name(row)} for row in rows), "name").items()
+    )
+    for (controls,), own in sorted(grouped(sets, "sets").items()):
+        yield f"The controls on {every(sorted(row['name'] for row in own))} were {controls}."
     asked = [
         control for own in run.settings["targets"] for together in own["controls"] for control in together
     ]

@@ -34,6 +34,8 @@ def findings(run: Run) -> Iterator[str]:
     )
     for (measure, *target), rows in grouped(best, "measure", "condition", "target").items():
         source = fitted_target(rows[0])
+        if run.holds_out_runs(rows[0]):
+            source += ", in held-out runs of the same items"
         if measure == CLASSIFICATION.name:
             parts = (
                 f"the {row['n_classes']} classes of {model_name(row, best)} is {_accuracy(row)}, where "

@@ -69,19 +69,20 @@ def findings(run: Run) -> Iterator[str]:
             _unique(f"{model_name(row, controlled)}, layer {row['layer']}", row, row["p_best"])
             for row in rows
         ]
-        yield f"On {target_name(rows[0])}, the held-out R² beyond {rows[0]['controls']} is {series(parts)}."
+        yield f"On {fitted_target(rows[0])}, the held-out R² beyond {rows[0]['controls']} is {series(parts)}."
     for first, *others in grouped(run.read("banded_ridge"), "condition", "target", "models").values():
         if first["reason"]:
             yield f"On {target_name(first)}, there is no joint fit of {first['models']}: {first['reason']}."
         else:
             parts = [_unique(row["band"], row, row["p"]) for row in (first, *others)]
             yield (
-                f"On {target_name(first)}, banded ridge regression on {first['models']} adds a held-out "
+                f"On {fitted_target(first)}, banded ridge regression on {first['models']} adds a held-out "
                 f"R² of {percent(first['total_r2'], 2)}. The unique parts are {series(parts)}."
             )
     if controlled or run.read("banded_ridge", "total_r2 IS NOT NULL"):
+        tests = ", and their tests hold for new items" if run.record["bootstrap"] else ""
         yield (
-            "These R² are gains over predicting the training mean, and their tests hold for new items. The "
+            f"These R² are gains over predicting the training mean{tests}. The "
             "tables' column r2 is set against each held-out fold's own mean instead, so it is lower."
         )
 

@@ -48,7 +48,7 @@ def _peaks(found: BrainMap) -> str:
     rows = found.rows.drop_nulls("r").sort("r", "channel", descending=[True, False])
     predicted = rows.filter(pl.col("significant"))
     if predicted.is_empty():
-        return "predicts no place" + "".join(
+        return "is significant at no place" + "".join(
             f", and is highest {_peak(found, row)}" for row in rows.head(1).to_dicts()
         )
     tops = predicted.unique("best_layer", keep="first", maintain_order=True).to_dicts()

@@ -73,7 +73,7 @@ def methods(run: Run) -> Iterator[str]:
         yield (
             "For reweighting, the target's distances were regressed on each feature's squared differences by "
             "ridge regression, with the weights shrunk toward those of the plain model and the penalty "
-            "chosen by nested cross-validation."
+            "chosen by nested cross-validation. Weights could be negative."
         )
     if any(measure.joins_layers for measure in measures):
         yield "The mixture regressed them on the layers' z-scored RDMs, by non-negative least squares."

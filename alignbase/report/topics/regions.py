@@ -7,7 +7,16 @@ from alignbase.measures import declared_measures, measure_label
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import p_statement, series
 from alignbase.report.names import isolated
-from alignbase.report.prose import at_layer, count, every, model_name, score, side_name, target_name
+from alignbase.report.prose import (
+    at_layer,
+    count,
+    every,
+    fitted_target,
+    model_name,
+    percent,
+    score,
+    side_name,
+)
 from alignbase.report.run import Run
 
 ORDER = 5
@@ -21,10 +30,14 @@ def findings(run: Run) -> Iterator[str]:
         sentences = []
         for (measure,), of_measure in grouped(rows, "measure").items():
             models = (_model(run, own, of_measure) for own in grouped(of_measure, "model", "input").values())
-            sentences.append(f"In {target_name(rows[0])}, by {measure_label(measure)}: {'; '.join(models)}.")
+            sentences.append(
+                f"In {fitted_target(of_measure[0])}, by {measure_label(measure)}: {'; '.join(models)}."
+            )
         if any(row["p"] is not None for row in rows):
             sentences.append("Each p is corrected over the regions and the model's layers.")
-        yield " ".join([*sentences, *_comparisons(run, rows), *_controlled(run, rows)])
+        yield " ".join(
+            [*sentences, *_comparisons(run, rows), *_controlled(run, rows), *_joint_fits(run, rows)]
+        )
 
 
 def _model(run: Run, own: list[Record], among: list[Record]) -> str:
@@ -34,10 +47,16 @@ def _model(run: Run, own: list[Record], among: list[Record]) -> str:
     text = f"{model_name(top, among)} is highest in {isolated(top['target'])} ({peak})"
     if top["p"] is None:
         return text
-    found = [isolated(row["target"]) for row in own if row["p"] is not None and row["p"] < 0.05]
+    found = [row for row in own if row["p"] is not None and row["p"] < 0.05]
     if not found:
         return f"{text} and significant in none"
-    return f"{text} and significant in {count(len(found), 'region')} ({series(found, 6)})"
+    return f"{text} and significant in {_named(found)}"
+
+
+def _named(rows: list[Record]) -> str:
+    """Count some rows' regions, and name the first."""
+    names = [isolated(row["target"]) for row in rows]
+    return f"{count(len(names), 'region')} ({series(names, 6)})" if names else "no region"
 
 
 def _on_regions(run: Run, view: str, where: str, regions: list[Record]) -> list[Record]:
@@ -52,9 +71,7 @@ def _comparisons(run: Run, regions: list[Record]) -> Iterator[str]:
     leads = []
     for (measure, *_), own in grouped(ahead, "measure", "model_a", "input_a", "model_b", "input_b").items():
         first, second = (side_name(own[0], side, regions) for side in "ab")
-        leads.append(
-            f"{first} is ahead of {second} in {count(len(own), 'region')} by {measure_label(measure)}"
-        )
+        leads.append(f"{first} is ahead of {second} in {_named(own)} by {measure_label(measure)}")
     found = series(leads) or "no difference between models was detected"
     yield f"After Holm's correction over pairs of models and regions, {found}."
 
@@ -63,11 +80,28 @@ def _controlled(run: Run, regions: list[Record]) -> Iterator[str]:
     for view, what in (("controlled_scores", "the partial ρ"), ("encoding_controlled", "the held-out R²")):
         tests = _on_regions(run, view, "p_best IS NOT NULL", regions)
         for (controls,), rows in grouped(tests, "controls").items():
-            counts = (
-                f"{sum(row['p_best'] < 0.05 for row in own):,} for {model_name(own[0], regions)}"
+            found = (
+                f"for {model_name(own[0], regions)} in {_named([row for row in own if row['p_best'] < 0.05])}"
                 for own in grouped(rows, "model", "input").values()
             )
-            yield f"Given {controls}, the regions where {what} is significant number {series(counts)}."
+            yield f"Given {controls}, {what} is significant {series(found)}."
+
+
+def _joint_fits(run: Run, regions: list[Record]) -> Iterator[str]:
+    bands = _on_regions(run, "banded_ridge", "p IS NOT NULL", regions)
+    for (models,), rows in grouped(bands, "models").items():
+        found = (
+            f"for {band} in {_named([row for row in own if row['p'] < 0.05])}"
+            for (band,), own in grouped(rows, "band").items()
+        )
+        yield f"In banded ridge regression on {models}, the unique R² is significant {series(found)}."
+    parts = _on_regions(run, "variance_partitions", "n_models = 1 AND variance IS NOT NULL", regions)
+    for (models,), rows in grouped(parts, "models").items():
+        tops = (max(own, key=lambda row: row["variance"]) for own in grouped(rows, "part").values())
+        found = (
+            f"{percent(top['variance'], 1)} is {top['part']} (in {isolated(top['target'])})" for top in tops
+        )
+        yield f"In the partition of the RDMs' variance among {models}, at most {series(found)}."
 
 
 def methods(run: Run) -> Iterator[str]:

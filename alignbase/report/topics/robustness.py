@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from alignbase.measures import declared_measures
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import series
-from alignbase.report.prose import every, model_name, target_name
+from alignbase.report.names import isolated
+from alignbase.report.prose import count, every, model_name, target_name
 from alignbase.report.run import Run
 
 ORDER = 40
+TELLS_MANY_REGIONS = True
 _MOST = 8
 
 
 def findings(run: Run) -> Iterator[str]:
     scores = grouped(run.read("robustness", "rho IS NOT NULL"), "condition", "target")
     # Contrasts on triplets and on RDMs can differ in their number of variants.
-    conclusions = grouped(run.read("robust_conclusions"), "condition", "target", "n_variants")
-    for (condition, target, size), rows in conclusions.items():
+    conclusions = run.read("robust_conclusions")
+    one_by_one = (row for row in conclusions if "large_atlas" not in row)
+    for (condition, target, size), rows in grouped(one_by_one, "condition", "target", "n_variants").items():
         clauses = {
             f"{'both' if size == 2 else f'all {size}'} variants support": [
                 x for x in rows if x["holds_in_all"]
@@ -29,8 +32,22 @@ def findings(run: Run) -> Iterator[str]:
         said = (f"{start} {series(map(_conclusion, own), _MOST)}" for start, own in clauses.items() if own)
         about = f"On {target_name(rows[0])}" if rows[0]["target"] else "Of the contrasts"
         yield f"{about}, {'; '.join(said)}.{_unvaried(scores.get((condition, target), []))}"
+    of_atlases = (row | {"where": target_name(row)} for row in conclusions if "large_atlas" in row)
+    yield from map(_in_regions, grouped(of_atlases, "where").values())
     if scores:
         yield from _scope(run, [row for rows in scores.values() for row in rows])
+
+
+def _in_regions(rows: list[Record]) -> str:
+    """Count the conclusions on an atlas's regions, and name those that fail in some variant."""
+    n_holding = sum(bool(row["holds_in_all"]) for row in rows)
+    text = f"In {rows[0]['where']}, every variant supports {n_holding:,} of {count(len(rows), 'conclusion')}"
+    failing = grouped((row for row in rows if row["fails_in"]), "conclusion")
+    parts = [
+        f"“{conclusion}” ({series((isolated(row['target']) for row in own), 6)})"
+        for (conclusion,), own in failing.items()
+    ]
+    return text + (f"; only some support {series(parts, _MOST)}." if parts else ".")
 
 
 def _scope(run: Run, scores: list[Record]) -> Iterator[str]:
@@ -87,7 +104,7 @@ def methods(run: Run) -> Iterator[str]:
         own = [row for row in rows if _method(row) == method]
         names = dict.fromkeys(row["variant"] for row in own)
         what = ["best layers"]
-        if len(grouped(own, "model", "input")) > 1:
+        if run.record["bootstrap"] and len(grouped(own, "model", "input")) > 1:
             what.append("comparisons")
         if method in map(_method, contrasts):
             what.append("contrasts")

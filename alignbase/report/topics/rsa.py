@@ -41,7 +41,8 @@ def findings(run: Run) -> Iterator[str]:
         yield " ".join([*sentences, *_lead(names[0], run.whom(top), rivals, tests.get(_key(top), []))])
     notes, has_layers = [], any(row["depth"] is not None for row in best)
     if has_layers and any(row["p"] is not None or row["ci_low"] is not None for row in best):
-        notes.append("Tests and intervals allow for picking each model's best layer.")
+        what = "Tests and intervals" if run.record["bootstrap"] else "Tests"
+        notes.append(f"{what} allow for picking each model's best layer.")
     if tested:
         notes.append("Square brackets hold the 95% interval of the leader's lead.")
     if len(tested) > 2 * len(grouped(tested, "condition", "target")):

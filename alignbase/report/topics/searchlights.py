@@ -28,7 +28,7 @@ def findings(run: Run) -> Iterator[str]:
         if any(row["p_participants"] is not None for row in rows):
             over_people = [row for row in rows if _is_significant(row, "p_participants")]
             names = series(model_name(row, peaks) for row in over_people) or "no model"
-            sentences.append(f"For {WHOM['p_participants']}, a peak is significant for {names}.")
+            sentences.append(f"For {WHOM['p_participants']}, some place is significant for {names}.")
         yield " ".join(sentences)
     if tested := [row for row in peaks if row["p"] is not None]:
         but = ", but not over participants" if any(row["participant"] for row in tested) else ""
@@ -59,8 +59,12 @@ def _places(run: Run, rows: list[Record]) -> str:
     told = [_peak(run, row) for row in apart[:_MOST_PLACES]]
     if apart[_MOST_PLACES:]:
         told.append(f"at {count(len(apart) - _MOST_PLACES, 'further place')}")
-    extent = f"{apart[0]['n_significant']:,} of {count(top['n_spheres'], unit, units)}"
-    return f"is significant {every(told)}, in {extent} of layer {apart[0]['layer']}"
+    first, *others = (own[0] for own in grouped(apart[:_MOST_PLACES], "layer").values())
+    extents = [
+        f"{first['n_significant']:,} of {count(top['n_spheres'], unit, units)} of layer {first['layer']}",
+        *(f"{row['n_significant']:,} of layer {row['layer']}" for row in others),
+    ]
+    return f"is significant {every(told)}, in {every(extents)}"
 
 
 def _apart(run: Run, peaks: list[Record]) -> list[Record]:

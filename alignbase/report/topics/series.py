@@ -12,6 +12,7 @@ from alignbase.report.run import Run
 from alignbase.report.target_methods import target_settings
 
 ORDER = 16
+METHODS_ORDER = 14
 _RESAMPLED = {
     "lanczos": "by a three-lobed Lanczos filter over the events' middles",
     "overlap": "by each event's overlap with a sample",

@@ -117,9 +117,13 @@ def _leads(run: Run, peaks: list[Record]) -> Iterator[str]:
             ]
             if clauses[MOST_TOLD:]:
                 clauses[MOST_TOLD:] = [f"{count(len(clauses) - MOST_TOLD, 'further pair')} differ"]
-            whom = WHOM[test] if row["has_three"] else run.whom(row)
+            whom = run.in_its_units(row, WHOM[test]) if row["has_three"] else run.whom(row)
             by_whom.setdefault("; ".join(clauses) or "no difference was detected", []).append(whom)
-        sentences = (f"For {whom[0]}, {text}." for text, whom in by_whom.items())
+        if row["has_three"] and len(by_whom) == 1:
+            by_whom = {
+                text: [run.in_its_units(row, "new items, new participants or both")] for text in by_whom
+            }
+        sentences = (f"For {', and for '.join(whom)}, {text}." for text, whom in by_whom.items())
         yield f"Model against model over time on {analysed(row)}. {' '.join(sentences)}"
 
 

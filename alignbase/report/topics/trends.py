@@ -49,6 +49,8 @@ def _p_values(run: Run, row: Record) -> str:
 
 
 def methods(run: Run) -> Iterator[str]:
+    if names := every(f"“{row['name']}”" for row in run.read("trends", "p IS NULL AND reason IS NULL")):
+        yield f"For {names}, we computed Spearman's correlation with the planned variable, without a test."
     if not (rows := run.read("trends", "p IS NOT NULL")):
         return
     planned = rows[0]["n_tests"]

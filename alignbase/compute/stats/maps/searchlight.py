@@ -244,7 +244,10 @@ def _frames(found: _SphereScores, centres: np.ndarray, searchlight: Searchlight,
 
 
 def _peaks(one_layer: pl.DataFrame, neighbours: Neighbours, radius: float) -> pl.DataFrame:
-    """List the highest voxel, then the significant local maxima whose spheres overlap no earlier one's."""
+    """List the highest voxel, then the significant local maxima whose spheres overlap no earlier one's.
+
+    Where a test is significant at none of those, its highest significant voxel is listed too.
+    """
     channels, rho, p = (one_layer[name].to_numpy() for name in ("voxel", "rho", "p"))
     counts: dict[str, Any] = {
         "n_spheres": np.count_nonzero(~np.isnan(rho)),
@@ -272,4 +275,9 @@ def _peaks(one_layer: pl.DataFrame, neighbours: Neighbours, radius: float) -> pl
         is_covered[around(row, 2 * radius)] = True
         if len(peaks) == MAX_PEAKS:
             break
+    # A test's statistic can peak elsewhere than the score does.
+    for test in (p, one_layer["p_participants"].to_numpy()):
+        if (test < ALPHA).any() and not (test[peaks] < ALPHA).any():
+            peaks.append(descending[test[descending] < ALPHA][0])
+    peaks.sort(key=lambda row: -rho[row])
     return one_layer[peaks].with_row_index("rank", 1).with_columns(**counts)

@@ -6,6 +6,7 @@ from alignbase.report.findings import findings
 from alignbase.report.methods import methods
 from alignbase.report.run import current_runs
 from tests.figures.test_figures import cut_off
+from tests.lab import Lab
 from tests.report.reading import panels, words
 from tests.report.test_planted import assert_all_is_counted_and_shown
 
@@ -24,6 +25,11 @@ def test_nothing_is_cut_off(results, name, target):
 def test_reweighting_and_the_mixture_are_told_apart(results):
     text = words(results.plot("reweighting", target="photos"))
     assert text.count("Reweighted features") == text.count("A mixture of layers") == 1
+
+
+def test_planning_names_each_measure(results):
+    text = words(results.plot("planning", target="photos"))
+    assert "By Spearman's ρ" in text and "By Pearson's r" in text
 
 
 def test_marks_stand_at_the_views_numbers(results):
@@ -48,12 +54,38 @@ def test_the_report_tells_and_shows_every_significant_fit(fitted):
         text = " ".join([*findings(run), methods(run)])
     expected = [
         "From photos, trained on drawings, the balanced accuracy for the 3 classes of Kind is",
+        "On photos, trained on drawings, by the identification accuracy",
+        "On photos, by Pearson",
         "without reweighting (a significant gain",
         "trained at 0.2 s and tested at 0.2 s",
         "Kind (the stimulus variable kind)",
         "held out in 5 random folds, dealt 5 times",
     ]
     assert [own for own in expected if own not in text] == []
+
+
+def test_decoding_across_runs_claims_nothing_of_new_items(tmp_path):
+    lab = Lab(tmp_path)
+    random = np.random.default_rng(0)
+    patterns = random.normal(size=(12, 20))  # one for each item, and none for its kind
+    for person in range(3):
+        lab.save(f"sub-{person}.npy", np.tile(patterns, (6, 1)) + random.normal(size=(72, 20)) / 2)
+    lab.write("trials.csv", "item,run\n" + "".join(f"thing{n % 12},{n // 12}\n" for n in range(72)))
+    lab.write("facts.csv", "item,kind\n" + "".join(f"thing{n},{'abc'[n % 3]}\n" for n in range(12)))
+    lab.write(
+        "study.toml",
+        'name = "runs"\n[items]\nfile = "facts.csv"\n[models.Kind]\ncolumns = "kind"\n'
+        '[decoding]\nacross = "runs"\n'
+        '[[targets]]\nname = "VT"\nresponses = "sub-*.npy"\ntrials = "trials.csv"\n'
+        "[inference]\npermutations = 19\nbootstrap = 100\n",
+    )
+    lab.run()
+    with lab.warehouse.read() as connection:
+        scope, *others = findings(*current_runs(lab.warehouse, connection, ["runs"]))
+    assert "say nothing of new items" in scope
+    assert any(
+        "From VT, in held-out runs of the same items, the balanced accuracy" in text for text in others
+    )
 
 
 def test_layers_can_be_drawn_under_their_ceiling(results):

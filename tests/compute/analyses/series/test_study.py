@@ -90,6 +90,18 @@ def test_python_gives_the_studys_numbers(fitted, results):
     )["onset"].to_list() == pytest.approx(words["onset"].tolist())
 
 
+def test_a_supplement_gives_the_same_methods(fitted, results, tmp_path):
+    fitted(
+        "export",
+        "warehouse",
+        "--study",
+        results.query("encoding-best-layer")["study"][0],
+        "-o",
+        tmp_path / "a.duckdb",
+    )
+    assert alignbase.open(tmp_path / "a.duckdb").methods() == results.methods()
+
+
 def test_the_methods_describe_time_and_no_items(results):
     text = results.methods()
     for words in (

@@ -89,6 +89,22 @@ def test_the_report_has_one_figure_and_one_paragraph(areas):
     assert "Of 20 regions, these are the 6" in words(alignbase.open(areas.warehouse.path).plot("best-layer"))
 
 
+def test_findings_tell_the_regions_partitions_and_variants(areas, tmp_path):
+    lab = areas.copy(tmp_path / "more")
+    write_study(lab, atlas='"areas.dlabel.nii"', searchlight_mm=None, partition='["Shape", "Meaning"]')
+    lab.extend('[robustness]\ndistance = ["cosine", "euclidean"]')
+    lab.run()
+    ((holding, total),) = lab.sql("SELECT count_if(holds_in_all), count(*) FROM robust_conclusions")
+    ((most, region),) = lab.sql(
+        "SELECT max(variance), arg_max(target, variance) FROM variance_partitions "
+        "WHERE part = 'unique to Shape'"
+    )
+    with lab.warehouse.read() as connection:
+        text = " ".join(findings(*current_runs(lab.warehouse, connection, ["folds"])))
+    assert f"every variant supports {holding} of {total} conclusions" in text
+    assert f"{most:.1%} is unique to Shape (in {region})" in text
+
+
 def test_without_a_mesh_the_regions_are_ranked(areas, tmp_path):
     lab = areas.copy(tmp_path / "bare")
     write_study(lab, atlas='"areas.dlabel.nii"', searchlight_mm=None, mesh=None)

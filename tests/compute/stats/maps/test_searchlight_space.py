@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 
 from alignbase.compute import stats
+from alignbase.compute.stats.maps.searchlight import _peaks
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import Dissimilarity
 from tests.compute.stats.support import World, numbered, reordered
@@ -96,3 +97,12 @@ def test_effects_that_face_each_other_across_the_ring_are_two_peaks():
     model = world.rdms(0).with_values(pdist(signal)[None])
     peaks = search(model, responses, [np.arange(N_VERTICES)], stats.Resampling(99, 0, 0))["map_peaks"]
     assert peaks["x", "y"].to_numpy() == pytest.approx(Ring(N_VERTICES).places(np.array([7, 23]))[:2].T)
+
+
+def test_a_test_that_is_significant_off_the_peak_gets_a_row():
+    rho = 0.5 - np.abs(np.arange(N_VERTICES) - 7) / 100
+    p_participants = np.where(np.isin(np.arange(N_VERTICES), [9, 10]), 0.01, 0.3)
+    layer = pl.DataFrame({"voxel": range(N_VERTICES), "rho": rho, "p_participants": p_participants})
+    neighbours = Ring(N_VERTICES).neighbours_among(np.arange(N_VERTICES))
+    peaks = _peaks(layer.with_columns(p=0.01), neighbours, RADIUS)
+    assert peaks["rank", "voxel"].rows() == [(1, 7), (2, 9)]

@@ -412,7 +412,8 @@ def model_target(study, target, layer, model):
 
 @rule(METHODS, r"The models' inputs were (.*?), each scored by itself")
 def inputs(study, text):
-    assert {name.strip("“”") for name in listed(text)} == {row["input"] for row in study.rows("best_layer")}
+    named = {row["input"] for row in study.rows("best_layer", "input <> 'precomputed'")}
+    assert {name.strip("“”") for name in listed(text)} == named
 
 
 @rule(METHODS, r"The number of layers was (.*?)")

@@ -1,8 +1,9 @@
 """Confusion matrices, and the matrix of training and testing times."""
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import ListedColormap, Normalize
 
 from alignbase.figures import style
 from alignbase.figures.brain_maps import SCORE_COLOURS
@@ -23,14 +24,14 @@ _MOST_NUMBERED = 8
     "confusions", "confusion_matrices", "Which classes are taken for which.", order=37, report=["computed"]
 )
 def confusions(sheet: Sheet, data: ChartData) -> None:
-    scale = Normalize(0, 1)
+    scale = Normalize(0, 100)
     n_classes = max(len(grouped(rows, "true_class")) for rows in grouped(data.rows, "model").values())
     side = float(np.clip(0.28 * n_classes, 1.3, 3.4))
     for axes, rows in pairing_panels(sheet, data, data.rows, side, most=2, width=side, keep_shape=True):
         names = [label(name) for (name,) in grouped(rows, "true_class")]
         shares = np.array([row["share"] for row in rows]).reshape(len(names), -1)
         edges = np.arange(len(names) + 1) - 0.5
-        axes.pcolormesh(edges, edges, shares, cmap=_SHARE_COLOURS, norm=scale)
+        axes.pcolormesh(edges, edges, 100 * shares, cmap=_SHARE_COLOURS, norm=scale)
         for (down, across), share in np.ndenumerate(shares) if len(names) <= _MOST_NUMBERED else ():
             colour = "white" if share > 0.6 else style.INK
             axes.text(
@@ -50,7 +51,7 @@ def confusions(sheet: Sheet, data: ChartData) -> None:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.set(xlabel="Predicted class", ylabel="True class")
-    sheet.colour_bar(scale, _SHARE_COLOURS, "Share of the true class")
+    sheet.colour_bar(scale, _SHARE_COLOURS, "Percent of the true class")
     sheet.note(
         "Each row adds up to 100%, and participants count equally.",
         "Classes are in alphabetical order." if n_classes > _MOST_NAMED else "",
@@ -73,16 +74,21 @@ def time_generalization(sheet: Sheet, data: ChartData) -> None:
     limit = max(abs(cell["score"] - cell["chance"]) for cell in shown) or 1
     chance, *others = {row["chance"] for row in best}
     middle = 0 if others else chance
-    scale = Normalize(middle - limit, middle + limit)
+    # An accuracy's bar ends at 0 and 1, and its colours stay symmetric about chance.
+    low, high = np.clip([middle - limit, middle + limit], *((0, 1) if middle else (-1, 1)))
+    scale = Normalize(low, high)
+    colours = ListedColormap(
+        colormaps[SCORE_COLOURS]((np.linspace(low, high, 256) - middle) / (2 * limit) + 0.5)
+    )
     panels = pairing_panels(
         sheet, data, shown, 1.9, lambda row: f" [{row['layer']}]", width=1.9, keep_shape=True
     )
     for axes, rows in panels:
-        _matrix(axes, rows, scale, less=rows[0]["chance"] if others else 0)
+        _matrix(axes, rows, scale, colours, less=rows[0]["chance"] if others else 0)
         axes.set(
             xlabel=data.time_label(rows[0], "Testing time"), ylabel=data.time_label(rows[0], "Training time")
         )
-    sheet.colour_bar(scale, SCORE_COLOURS, data.measure_name + (" above chance" if others else ""))
+    sheet.colour_bar(scale, colours, data.measure_name + (" above chance" if others else ""))
     found = [cell["p"] < 0.05 for cell in shown if cell["p"] is not None]
     test = "p < 0.05, corrected over cells and layers"
     sheet.note(
@@ -92,7 +98,7 @@ def time_generalization(sheet: Sheet, data: ChartData) -> None:
     )
 
 
-def _matrix(axes: Axes, rows: list[Record], scale: Normalize, less: float) -> None:
+def _matrix(axes: Axes, rows: list[Record], scale: Normalize, colours: ListedColormap, less: float) -> None:
     columns = "training_time", "testing_time", "score", "p"
     trained, tested, scores, p = np.array([[row[name] for name in columns] for row in rows], float).T
     times = np.union1d(trained, tested)
@@ -105,7 +111,7 @@ def _matrix(axes: Axes, rows: list[Record], scale: Normalize, less: float) -> No
     edges = np.concatenate(
         [[times[0] - half[0]], times[:-1] + half[: len(times) - 1], [times[-1] + half[-1]]]
     )
-    axes.pcolormesh(edges, edges, values, cmap=SCORE_COLOURS, norm=scale, rasterized=True)
+    axes.pcolormesh(edges, edges, values, cmap=colours, norm=scale, rasterized=True)
     padded = np.pad(is_significant, 1)
     down, across = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
     axes.hlines(edges[down], edges[across], edges[across + 1], color=style.INK, linewidth=0.6)

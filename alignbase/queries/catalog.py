@@ -114,7 +114,8 @@ def check_filters(connection: Connection, view: View, filters: Filters) -> None:
                     continue
                 raise QueryError(
                     f"{view.query}{described} has no rows of the {key} {listing(unknown)}. "
-                    "`alignbase query failures` lists the models that have no results."
+                    "`alignbase query failures` lists the models that have no results. Results over time are "
+                    "in `time-peaks`."
                 )
             others = f"The values are {listing(existing, 60)}." if existing else "There are no rows at all."
             raise QueryError(f"{view.query}{described} has no {key} {listing(unknown)}. {others}")

@@ -42,7 +42,8 @@ class StoredArray:
     def paths(self, folder: Path) -> list[Path]:
         if not self.is_available(folder):
             raise QueryError(
-                f"This warehouse was copied without its arrays. Run {self.labels['study']!r} for them."
+                f"This warehouse was copied without its arrays. A run of {self.labels['study']!r} on its "
+                "data makes them."
             )
         return [intact_path(folder, sha256, self.labels["study"]) for sha256 in self.artifacts]
 

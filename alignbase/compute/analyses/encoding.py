@@ -178,7 +178,7 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 @analysis(
     "encoding",
-    version=4,
+    version=5,
     title="Encoding",
     tables=["encoding_fits"],
     cases=_fits,

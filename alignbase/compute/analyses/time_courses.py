@@ -122,7 +122,7 @@ def _fits(pairings: Pairings, only_trained_on: bool = False) -> Iterator[Case]:
         yield pairing_case(model, target, arguments, controls="", measure=HELD_OUT_R.name)
 
 
-@analysis("time-encoding", version=4, title="Encoding over time", tables=_TABLES, cases=_fits, heavy=True)
+@analysis("time-encoding", version=5, title="Encoding over time", tables=_TABLES, cases=_fits, heavy=True)
 def time_encoding(
     model: Embeddings,
     target: Embeddings,

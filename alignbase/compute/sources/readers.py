@@ -29,7 +29,7 @@ from alignbase.ingest.tables.pair_lists import PairRatings, read_pair_lists
 from alignbase.ingest.tables.text_tables import read_labels
 from alignbase.labelled.wide import take_rows
 
-_VERSION = 8
+_VERSION = 9
 
 
 def listed_items(

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import xarray as xr
 
-from alignbase.errors import InputError, listing
+from alignbase.errors import ColumnsError, InputError, listing
 from alignbase.ingest.brain.marks import runs_in
 from alignbase.ingest.brain.pairing import is_series, run_labels
 from alignbase.ingest.tables.long_tables import as_integer
@@ -113,7 +113,12 @@ def _run(label: str) -> str:
 def read_trials(path: Path, columns: Mapping[str, str], files: Sequence[Path] = ()) -> Trials:
     """Read a table for these files. Its rows count in their order, unless a column gives another."""
     optional = ["run", "file", "order"] if "order" in columns else ["run", "file"]
-    rows = read_table(path, required=["item"], optional=optional, columns=columns, with_others=True)
+    try:
+        rows = read_table(path, required=["item"], optional=optional, columns=columns, with_others=True)
+    except ColumnsError as error:
+        raise ColumnsError(
+            f'{error} Name yours in the target, as in columns = {{ item = "stim_file" }}.'
+        ) from error
     cells = {name: [row[name] for row in rows] for name in rows[0].cells}
     others = {name: own for name, own in cells.items() if name not in ("item", *optional)}
     trials = Trials(str(path), cells["item"], cells.get("run"), cells.get("file"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from alignbase.errors import InputError, listing
+from alignbase.errors import ColumnsError, InputError, listing
 from alignbase.ingest.labels import absent, checked_labels
 from alignbase.ingest.missing_codes import MissingCodes
 from alignbase.ingest.study.claims import ItemsSpec
@@ -36,7 +36,10 @@ class ItemFacts:
     def matching(self, items: Sequence[str], column: str, wanted: Sequence[Fact]) -> list[str]:
         """Return those of `items` that have one of the wanted values in a column."""
         if unknown := absent(items, self.items):
-            raise InputError(f"{self.path} has no row for {listing(unknown)}, which a `subset` needs.")
+            raise InputError(
+                f"{self.path} has no row for {listing(unknown)}, which a `subset` needs. Add one or, for a "
+                "catch trial, write n/a as its item."
+            )
         values = self.columns[column]
         keys = [fact_key(str(each), column in self.spec.categorical) for each in wanted]
         if unused := [each for each, key in zip(wanted, keys, strict=True) if key not in values]:
@@ -120,7 +123,12 @@ class ItemFacts:
 
 def read_item_facts(path: Path, spec: ItemsSpec, columns: Sequence[str]) -> ItemFacts:
     """Read the named columns of a CSV, TSV, Excel or Parquet table. Other columns may hold anything."""
-    rows = read_table(path, required=list(dict.fromkeys([spec.column, *columns])))
+    try:
+        rows = read_table(path, required=list(dict.fromkeys([spec.column, *columns])))
+    except ColumnsError as error:
+        raise ColumnsError(
+            f"{error} Under [items], `column` names the one with the items' labels."
+        ) from error
     items = checked_labels(path, [row[spec.column] for row in rows])
     return ItemFacts(path, spec, items, {name: _values(path, spec, name, rows) for name in columns})
 

@@ -1,6 +1,7 @@
 """Telling a table's labels from its values, in tables of features and of RDMs."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import repeat
@@ -15,6 +16,11 @@ from alignbase.ingest.labels import LABEL_NAMES, absent, checked_labels, is_coun
 from alignbase.ingest.tables.numeric_tables import NumericTable, are_ids, is_number, is_text, read_grid
 from alignbase.ingest.tables.text_columns import NOT_FEATURES, labels_and_numbers
 from alignbase.labelled.items import positions
+
+_ID_HEADER = re.compile(
+    r"(?:^|[\W_])(?i:id|no|nr|num|number|index|idx)\.?$|[a-z](?:ID|Id|No|Num|Number|Index)$"
+)
+_FEWEST_TO_COUNT = 6
 
 
 def table_of_features(
@@ -38,11 +44,30 @@ def table_of_features(
         )
     values = grid.values(header=header, labelled=labelled)
     names = grid.top[labelled:] if header else []
+    if not by_column:
+        _check_no_ids(path, names, values)
     beside: dict[str, Tree] = {"channel": [] if is_counter(names) else names}
     if "time" in axes and names:
         beside = {"time": Array.of(grid.numbers.parse(repeat(grid.lines[0]), names))}
     array = Array.of(values.T if by_column else values)
     return Variables({"": array}, [side] if labelled else [], beside=beside)
+
+
+def _check_no_ids(path: Path, names: Sequence[str], values: np.ndarray) -> None:
+    """Refuse a column that numbers the items, which would outweigh the features beside it."""
+    if len(names) < 2 or len(values) < _FEWEST_TO_COUNT:
+        return
+    counts_rows = np.isin(values[0], (0, 1)) & (values[-1] - values[0] == len(values) - 1)
+    for place, name in enumerate(names):
+        is_called_id = bool(_ID_HEADER.search(name))
+        if is_called_id or counts_rows[place]:
+            column = values[:, place]
+            are_distinct = not (column % 1).any() and len(np.unique(column)) == len(column)
+            if are_distinct and (is_called_id or (np.diff(column) == 1).all()):
+                raise InputError(
+                    f"{path}: the column {name!r} numbers the rows, and would count as a feature. Delete it. "
+                    "If it is a fact about the items, put it in the table of `[items]`."
+                )
 
 
 def _is_whole(values: np.ndarray) -> bool:

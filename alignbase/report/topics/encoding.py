@@ -158,7 +158,7 @@ def _testing(run: Run, best: list[Record]) -> Iterator[str]:
     if any(row["ceiling"] is not None for row in best):
         yield (
             "Repeated trials were averaged. A channel's noise ceiling is the root of the share of those "
-            "means' variance that is not trial noise."
+            "means' variance that is due neither to trial noise nor to the runs' offsets."
         )
     if run.read("measure_best_layer", "measure = 'encoding-rsa'"):
         yield (

@@ -73,6 +73,28 @@ def test_numeric_ids_never_become_a_feature(tmp_path, header):
         read_embeddings([path], items=ITEMS)
 
 
+@pytest.mark.parametrize(
+    ("header", "numbers", "is_id"),
+    [
+        ("stim_id", [30, 11, 52, 13, 4, 25], True),
+        ("StimID", [30, 11, 52, 13, 4, 25], True),
+        ("Item No.", [30, 11, 52, 13, 4, 25], True),
+        ("order", [1, 2, 3, 4, 5, 6], True),
+        ("frequency", [30, 11, 52, 13, 4, 25], False),
+        ("liquid", [30, 11, 52, 13, 4, 25], False),
+        ("syllable_number", [1, 2, 2, 3, 1, 6], False),
+    ],
+)
+def test_ids_beside_the_labels_never_become_a_feature(tmp_path, header, numbers, is_id):
+    table = pd.DataFrame({header: numbers, "size": LAYERS[0, 0]}, list("abcdef"))
+    table.to_csv(path := tmp_path / "a.csv", index_label="Stimulus")
+    if is_id:
+        with pytest.raises(InputError, match=f"the column '{header}' numbers the rows"):
+            read_embeddings([path])
+    else:
+        assert read_embeddings([path]).values[0].tolist() == table.to_numpy().tolist()
+
+
 def test_whole_numbers_that_look_like_a_header_are_kept(tmp_path):
     (tmp_path / "a.csv").write_text("word,0,1\ncat,1,1\ndog,1,0\n")
     assert read_embeddings([tmp_path / "a.csv"], items=["word", "cat", "dog"]).values[0].shape == (3, 2)

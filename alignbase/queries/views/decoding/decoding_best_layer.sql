@@ -2,7 +2,7 @@
 -- empty: No study has decoders. Add [decoding] to one whose targets have `responses`.
 -- column p: One-sided bootstrap p-value of the maximum over layers, and over an atlas's regions, with these participants
 -- column adjusted_accuracy: The accuracy without the luck of picking the layer; the interval is built around it
--- note: `--measure decoding` gives these models to `query compare`, `query leaders` and their figures.
+-- note: `--measure decoding`, or for classes `classification`, gives these models to `query compare`, `query leaders` and their figures.
 -- show: study, model, input, condition, target, trained_on, measure, layer, layer_name, accuracy, ci_low, ci_high, p, chance
 -- show: rank_accuracy, two_vs_two
 -- report: 14 Best layers by decoding

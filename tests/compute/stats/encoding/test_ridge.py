@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import xarray as xr
 from himalaya.kernel_ridge import KernelRidgeCV, MultipleKernelRidgeCV
 from scipy.spatial.distance import pdist
 from scipy.stats import false_discovery_control, pearsonr, spearmanr
@@ -20,6 +21,7 @@ from alignbase.compute import stats
 from alignbase.compute.stats.encoding import blocks, cross_validation, ridge
 from alignbase.compute.stats.encoding.banded import BandedModel, band_weights, fit_bands
 from alignbase.compute.stats.encoding.layers import fit_layers
+from alignbase.compute.stats.encoding.repeats import channel_ceilings
 from alignbase.errors import InputError
 from alignbase.labelled.folds import Split, make_folds
 
@@ -345,6 +347,20 @@ def test_a_group_stays_in_one_fold_and_folds_are_even():
 def test_a_scheme_that_cannot_work_is_explained(options, message):
     with pytest.raises(InputError, match=message):
         encode(*made_up(), **options)
+
+
+@pytest.mark.parametrize("n_runs", [4, 12])
+def test_offsets_of_runs_lower_the_ceiling_only_as_far_as_they_reach_the_means(n_runs):
+    rng = np.random.default_rng(0)
+    truth, shown = rng.normal(size=(200, 300)), np.repeat(np.arange(200), 4)
+    runs = np.concatenate([rng.permutation(n_runs)[:4] for _ in truth])
+    trials = truth[shown] + 1.5 * rng.normal(size=(800, 300)) + 3 * rng.normal(size=(n_runs, 300))[runs]
+    means = trials.reshape(200, 4, -1).mean(axis=1)
+    labels = {"item": ("trial", np.array(names(truth))[shown]), "run": ("trial", runs.astype(str))}
+    array = xr.DataArray(trials, labels, ("trial", "channel"))
+    ceilings = channel_ceilings(array, names(truth), means, make_folds(names(truth)))
+    errors = ceilings - pearsonr(truth, means).statistic
+    assert abs(errors.mean()) < 0.015 and errors.std() < 0.08
 
 
 def test_the_ceiling_is_of_the_variance_within_folds():

@@ -47,6 +47,7 @@ def standardized(embeddings: Embeddings) -> Embeddings:
             moments = [(block.mean(axis=0), block.std(axis=0)) for block in feature_blocks(values)]
             mean, spread = map(np.concatenate, zip(*moments, strict=True))
         rounding = SAME_DISTANCE if array.dtype == np.float32 else 2.0**-KEPT_BITS
+        rounding = max(rounding, len(values) * np.finfo(float).eps)  # That of the mean grows with the rows.
         scale = np.where(spread > rounding * np.abs(mean), spread, np.inf)
         scaled = allocate(values.shape, np.float64, spill_folder(values))
         for rows in row_blocks(scaled):

@@ -125,8 +125,8 @@ class Run:
 
     def holds_out_runs(self, row: Record) -> bool:
         """Whether a row is of a decoder that was tested on new runs of the items that it was trained on."""
-        is_decoded = "measure" in row and declared_measures()[row["measure"]].fitted_by == "decoding"
-        return is_decoded and self.settings["decoding"]["across"] == "runs"
+        section = declared_measures()[row["measure"]].fitted_by if "measure" in row else ""
+        return (self.settings.get(section) or {}).get("across") == "runs"
 
     def in_its_units(self, row: Record, whom: str) -> str:
         if not self.holds_out_runs(row):

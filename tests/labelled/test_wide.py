@@ -23,3 +23,10 @@ def test_a_matrix_in_a_file_gives_scipys_distances_and_stays_there(tmp_path, mon
     assert wide.spill_folder(cut.values[0]) == tmp_path and not list(tmp_path.iterdir())
     expected = pdist(zscore(values.astype(float))[[7, 1, 3, 2, 0]], distance)
     assert distances.compute_rdms(cut, distance).values[0] == pytest.approx(expected)
+
+
+def test_a_flat_feature_is_standardized_to_zero_however_many_the_items():
+    values = np.c_[np.arange(20_000.0), np.full(20_000, 100.3)]
+    found = distances.standardized(Embeddings(list(map(str, range(20_000))), ["1"], [values])).values[0]
+    assert found[:, 0].std() == pytest.approx(1)
+    assert not found[:, 1].any()

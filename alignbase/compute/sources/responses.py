@@ -36,7 +36,7 @@ from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.crossnobis import WITH_NOISE
 
-_VERSION = 10
+_VERSION = 11
 _PARAMETERS = {"key", "axes", "columns", "channels", "missing", "regions", "resample_masks"}
 
 

@@ -92,7 +92,8 @@ class ItemFacts:
                 )
             else:
                 amounts = np.array(values, dtype=float)[:, None]
-                parts.append(amounts / (2 * amounts.std() or 1) if rescale and len(columns) > 1 else amounts)
+                is_rescaled = rescale and len(columns) > 1 and np.ptp(amounts) > 0
+                parts.append(amounts / (2 * amounts.std()) if is_rescaled else amounts)
         return Embeddings([self.items[row] for row in rows], ["columns"], [np.hstack(parts).astype(float)])
 
     def _check_codes(self, column: str) -> None:

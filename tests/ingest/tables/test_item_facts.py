@@ -102,3 +102,10 @@ def test_a_participant_is_named_by_whole_words_and_numbers():
     assert named(names, "sub-0") is named(names, "") is None
     with pytest.raises(InputError, match="could be"):
         named(names, "V1")
+
+
+@pytest.mark.parametrize("amount", ["0.1", "0.7", "5"])
+def test_a_column_with_one_value_adds_nothing_to_the_others(tmp_path, amount):
+    sizes = np.array([1, 2, 4, 8, 9, 9.0])
+    found = distances(facts(tmp_path, "|".join([amount] * 6), continuous="fact"), "fact", "size")
+    np.testing.assert_allclose(found, pdist(np.c_[sizes / (2 * sizes.std())]), atol=1e-9)

@@ -24,7 +24,8 @@ def standardised_rows(values: np.ndarray) -> np.ndarray:
     columns = values.reshape(len(values), -1)
     columns = columns[:, :: -(-columns.shape[1] // _MOST_CHANNELS)].astype(np.float64)
     columns -= columns.mean(axis=0)
-    columns /= np.maximum(columns.std(axis=0), 1e-300)
+    # A flat channel keeps the rounding of its mean, which would swamp all others if it were scaled up.
+    columns /= np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), np.inf)
     return columns / np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-300)
 
 

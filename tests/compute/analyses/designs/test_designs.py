@@ -13,7 +13,9 @@ from scipy.stats import pearsonr, spearmanr
 from sklearn.linear_model import Ridge
 
 import alignbase
+from alignbase.compute import stats
 from alignbase.errors import InputError
+from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.trials import averaged
 from benchmarks.simulation import experiments
 from tests.lab import Lab
@@ -350,6 +352,19 @@ def test_copies_are_still_known_without_the_artifacts(tmp_path):
     lab.run("--only", "Rival")
     assert design(lab)["n_copies"] == 8
     assert lab.sql("SELECT model, rho, p FROM best_layer ORDER BY model") == before
+
+
+@pytest.mark.parametrize("level", [0, 0.1, 100.3])
+def test_a_flat_channel_hides_neither_the_rows_order_nor_related_folds(level):
+    def with_flat_channel(target):
+        people = [np.c_[values, np.full(len(values), level)] for values in target.values]
+        return Embeddings(target.items, target.names, people, "participant")
+
+    made = made_by(experiments.in_order, 0.6, 0.4, effect=0)
+    with pytest.raises(InputError, match="serial=True"):
+        alignbase.encode(made.model, with_flat_channel(made.target))
+    made = made_by(experiments.categories_as_folds, 0.4, effect=0)
+    assert stats.hold_related_items(made.folds, [with_flat_channel(made.target)])
 
 
 def test_rows_in_order_stop_the_run_until_the_study_says_what_they_are(tmp_path):

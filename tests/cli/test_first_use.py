@@ -128,6 +128,7 @@ def test_the_demo_falls_back_on_ratings_and_overwrites_no_file(unrun, monkeypatc
 
 
 @pytest.mark.real_weights
+@pytest.mark.slow
 def test_bert_reaches_its_independently_computed_score_on_the_shipped_ratings(tmp_path):
     lab = Lab(tmp_path)
     lab("run", "demo-words", "--offline", "--only", "BERT")

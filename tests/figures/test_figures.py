@@ -54,6 +54,7 @@ def cut_off(figure):
 
 
 @pytest.mark.parametrize("name", [name for name in CHARTS if name not in ELSEWHERE])
+@pytest.mark.slow
 def test_every_figure_draws_whole_in_every_format(draw, name):
     figure = draw(name)
     picture = Image.open(io.BytesIO(render(figure, "png", dpi=40)))

@@ -83,6 +83,7 @@ def test_diff_names_the_file_that_moved_and_only_its_rows(lab):
         ),
     ],
 )
+@pytest.mark.slow
 def test_diff_of_two_warehouses_names_the_cause(finished, lab, change, cause):
     change(lab)
     lab.run()

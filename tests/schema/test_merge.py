@@ -17,6 +17,7 @@ def further(finished, tmp_path_factory):
     return colleague
 
 
+@pytest.mark.slow
 def test_into_an_empty_folder_all_comes_with_its_lineage_and_is_reused(further, tmp_path):
     ours = further.copy(tmp_path / "lab")
     ours.warehouse.path.unlink()

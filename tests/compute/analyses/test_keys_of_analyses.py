@@ -103,6 +103,7 @@ def results(lab, kind, **lines):
 
 
 @pytest.mark.parametrize("kind", TARGETS)
+@pytest.mark.slow
 def test_a_key_is_used_or_refused(lab, kind):
     plain = results(lab, kind)
     for place, line, used_on in KEYS:

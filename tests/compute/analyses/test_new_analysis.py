@@ -126,6 +126,7 @@ def next_release(lab, folder, new_files):
     return package, call
 
 
+@pytest.mark.slow
 def test_a_new_measure_reaches_tests_contrasts_variants_figures_and_the_report(lab, tmp_path):
     _, call = next_release(lab, tmp_path, {"measures/row_wise.py": NEW_MEASURE})
     lab.edit("bootstrap = 100", 'bootstrap = 100\nmeasures = ["row-wise"]')
@@ -153,6 +154,7 @@ def test_a_new_measure_reaches_tests_contrasts_variants_figures_and_the_report(l
     assert "Row-wise r" in (lab.folder / "layers.svg").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_new_analysis_shows_in_query_lineage_validate_and_the_report(lab, tmp_path):
     package, call = next_release(lab, tmp_path, NEW_FILES)
     call(sys.executable, ROOT / "scripts/new_migration.py", "Add spreads")

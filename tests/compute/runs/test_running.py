@@ -208,6 +208,7 @@ def test_a_dry_run_lists_downloads_and_creates_no_warehouse(unrun, monkeypatch):
     assert not list(unrun.folder.glob("*warehouse*"))
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_both_land_while_queries_work(unrun):
     unrun.write("other.toml", (unrun.folder / "study.toml").read_text().replace('"small"', '"other"'))
     processes = [unrun.start("run", name) for name in ("study.toml", "other.toml")]

@@ -122,6 +122,7 @@ def test_every_key_is_tried():
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_key_is_used_or_refused(files, read, kind):
     write_every_kind(files)
     name, base, anatomy, expected = KINDS[kind]

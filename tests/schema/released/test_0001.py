@@ -64,6 +64,7 @@ def assert_whole(lab):
     assert {study: logical_digest(lab.warehouse, [study]) for study in digests} == digests
 
 
+@pytest.mark.slow
 def test_it_is_read_without_being_changed(released):
     released.warehouse.path.chmod(0o444)
     before = released.files(), set(released.folder.iterdir())

@@ -50,6 +50,7 @@ def assert_whole(lab):
     assert {study: logical_digest(lab.warehouse, [study]) for study in digests} == digests
 
 
+@pytest.mark.slow
 def test_it_is_whole_before_and_after_migration(released):
     before = released.files()
     assert_whole(released)

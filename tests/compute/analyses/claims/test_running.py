@@ -21,6 +21,7 @@ def run(lab):
     return results, results.run(lab.folder / "study.toml", quiet=True)
 
 
+@pytest.mark.slow
 def test_the_claims_stay_in_view_without_artifacts_and_a_rerun_computes_nothing(lab):
     digest = lab.digest()
     assert not run(lab)[1].computed

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(
     "name", ["encoding-layers", "encoding-channels", "encoding-vs-rsa", "encoding-controls", "banded-ridge"]
 )
+@pytest.mark.slow
 def test_nothing_is_cut_off(results, name):
     assert cut_off(results.plot(name)) == []
 

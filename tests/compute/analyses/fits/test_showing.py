@@ -18,6 +18,7 @@ CHARTS = {
 
 
 @pytest.mark.parametrize(("name", "target"), [(name, target) for target in CHARTS for name in CHARTS[target]])
+@pytest.mark.slow
 def test_nothing_is_cut_off(results, name, target):
     assert cut_off(results.plot(name, target=target)) == []
 

@@ -132,6 +132,7 @@ def report(lab, study):
     return (lab.folder / "report.html").read_text(encoding="utf-8").replace("&#39;", "'")
 
 
+@pytest.mark.slow
 def test_the_report_tells_what_ran(lab):
     text, (row, _) = report(lab, "people"), lab.rows("query", "triplet-best-layer", "--target", "odd")
     assert f"good predicts {row['accuracy']:.1%} of people's choices at layer 2" in text
@@ -139,6 +140,7 @@ def test_the_report_tells_what_ran(lab):
     assert "each pair's mean over its raters" in text and "upper triangles" not in text
 
 
+@pytest.mark.slow
 def test_raters_are_resampled_counted_and_planned_for(lab):
     rows = lab.sql(
         "SELECT target, n_participants, se > 0 AND se_items > 0 AND se_participants > 0 FROM planning "
@@ -178,6 +180,7 @@ def test_a_contrast_pairs_raters_by_name_and_can_resample_them_alone(lab, tmp_pa
     assert 0 < row["p"] == row["p_participants"] <= 1
 
 
+@pytest.mark.slow
 def test_rdms_that_share_few_pairs_are_averaged_pair_by_pair(lab, tmp_path):
     lab = lab.copy(tmp_path / "lab")
     rng = np.random.default_rng(0)

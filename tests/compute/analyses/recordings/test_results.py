@@ -113,6 +113,7 @@ def test_exported_maps_lie_on_their_input(lab, results):
     )
 
 
+@pytest.mark.slow
 def test_participants_on_other_grids_get_maps_of_their_own(lab, results):
     moved = AFFINE + 5 * np.eye(4, k=3)
     for number, betas in enumerate(BETAS[:2], 1):
@@ -251,6 +252,7 @@ def test_a_time_course_is_drawn_at_the_views_numbers(results):
     assert rows.filter(pl.col("p") < 0.05)["time"].to_list() in [[x for x, _ in line] for line in lines]
 
 
+@pytest.mark.slow
 def test_the_report_words_the_results_and_names_no_participant(results, tmp_path):
     results.report(tmp_path / "a.html", study="lab")
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
@@ -268,6 +270,7 @@ def test_the_report_words_the_results_and_names_no_participant(results, tmp_path
     assert [each for each in expected if each not in text] == [] and "sub-0" not in page
 
 
+@pytest.mark.slow
 def test_a_run_verifies_and_keeps_its_results_without_a_models_artifacts(lab):
     lab("verify", "study.toml")
     views = "searchlight_peaks", "time_courses", "time_comparisons"

@@ -105,6 +105,12 @@ def _classes(
             f"{where}: only one side of `trained_on` has {listing(sorted(lone))}. Take a `subset`."
         )
     if holds_out_runs:
+        if target.spec.serial is not False and _repeats_class_order(target, classes):
+            raise InputError(
+                f"{where}: the runs have the classes in much the same order, so a drift that they share "
+                "would be decoded as the classes. If the rows were only sorted, or you have removed such "
+                "drift, give the target `serial = false`."
+            )
         return classes
     assert target.folds is not None
     try:
@@ -118,6 +124,17 @@ def _classes(
         "Its vectors are decoded instead"
     )
     return None
+
+
+def _repeats_class_order(target: Target, classes: Sequence[str]) -> bool:
+    """A drift passes for the classes only if it follows them in the training and in the tested runs alike."""
+    of_items = dict(zip(target.fitted_items, classes, strict=True))
+    sides = [target.source, *([target.transfer.source] if target.transfer else [])]
+    return all(
+        side.experiment
+        and stats.repeats_class_order(side.experiment, {item: of_items[item] for item in side.stored.items})
+        for side in sides
+    )
 
 
 def _cases(measure: Measure, form: Form, pairings: Pairings) -> Iterator[Case]:

@@ -77,7 +77,7 @@ def test_decoding_across_runs_claims_nothing_of_new_items(tmp_path):
         "study.toml",
         'name = "runs"\n[items]\nfile = "facts.csv"\n[models.Kind]\ncolumns = "kind"\n'
         '[decoding]\nacross = "runs"\n'
-        '[[targets]]\nname = "VT"\nresponses = "sub-*.npy"\ntrials = "trials.csv"\n'
+        '[[targets]]\nname = "VT"\nresponses = "sub-*.npy"\ntrials = "trials.csv"\nserial = false\n'
         "[inference]\npermutations = 19\nbootstrap = 100\n",
     )
     lab.run()

@@ -133,6 +133,21 @@ def test_a_missing_control_is_named(tmp_path):
         assert "where they need the missing poor." in " ".join(cautions(run))
 
 
+def test_targets_with_one_noise_covariance_share_a_sentence(tmp_path):
+    lab = Lab.create(tmp_path / "lab")
+    lab.save("trials.npy", np.vstack(noisy([0.5] * 4, seed=4)))
+    lab.write("trials.csv", "item,run\n" + "".join(f"{item},{run}\n" for run in range(4) for item in ITEMS))
+    for name, noise in (("V1", "identity"), ("V2", "diagonal"), ("V3", "identity")):
+        lab.extend(
+            f'[[targets]]\nname = "{name}"\nresponses = "trials.npy"\ntrials = "trials.csv"\n'
+            f'distance = "crossnobis"\nnoise = "{noise}"'
+        )
+    lab.run()
+    text = " ".join(lab("methods").stdout.split())
+    assert "For V1 and V3, the crossnobis distance" in text and text.count("weighed all channels") == 1
+    assert "of V2, a diagonal noise covariance was estimated from the runs other than" in text
+
+
 def test_a_subset_does_not_make_rows_into_trials(said):
     assert "4 participants (6 channels)." in said["cut"] and "trials" not in said["cut"]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from alignbase.queries.records import Record
+from alignbase.queries.records import Record, grouped
 from alignbase.report.prose import distance_name, every
 from alignbase.report.run import Run
 
@@ -15,10 +15,30 @@ _NOISE = {
 
 def methods(run: Run) -> Iterator[str]:
     units = {row["target"]: row["time_unit"] for row in run.read("time_units")}
+    yield from _noise(run.settings["targets"])
     for own in run.settings["targets"]:
         yield from _reading(own, own.get("time_unit") or units.get(own["name"]) or _unit_of_window(own))
     if run.read("target_reliability", "n_participants > 0"):
         yield "Split-half reliability is Spearman's ρ between the RDMs of odd and even runs, or of repeats."
+
+
+def _noise(targets: list[Record]) -> Iterator[str]:
+    """Say how the noise covariance was estimated, once for all targets that are alike in that."""
+    weighted = (
+        own | {"noise": own.get("noise") or ("shrinkage" if own["distance"] == "mahalanobis" else "identity")}
+        for own in targets
+        if own.get("distance") in ("crossnobis", "mahalanobis")
+    )
+    for (distance, noise, noise_runs), alike in grouped(weighted, "distance", "noise", "noise_runs").items():
+        names = every(own["name"] for own in alike)
+        cited = f"{distance_name(distance)} [@walther2016]"
+        is_apart = distance == "crossnobis" and noise_runs == "other"
+        whence = "the runs other than the two being multiplied" if is_apart else "all trials"
+        yield (
+            f"For {names}, the {cited} weighed all channels alike."
+            if noise == "identity"
+            else f"For the {cited} of {names}, a {_NOISE[noise]} was estimated from {whence}."
+        )
 
 
 def _unit_of_window(own: Record) -> str | None:
@@ -31,17 +51,6 @@ def _unit_of_window(own: Record) -> str | None:
 def _reading(own: Record, time_unit: str | None) -> Iterator[str]:
     name = own["name"]
     unit = f" {time_unit}" if time_unit else ""
-    if own.get("distance") in ("crossnobis", "mahalanobis"):
-        noise = own.get("noise") or ("shrinkage" if own["distance"] == "mahalanobis" else "identity")
-        distance = distance_name(own["distance"])
-        is_apart = own["distance"] == "crossnobis" and own["noise_runs"] == "other"
-        whence = "the runs other than the two being multiplied" if is_apart else "all trials"
-        yield (
-            f"For {name}, the {distance} [@walther2016] weighed all channels alike."
-            if noise == "identity"
-            else f"For the {distance} [@walther2016] of {name}, a {_NOISE[noise]} "
-            f"was estimated from {whence}."
-        )
     if own.get("channels"):
         yield f"Of {name}, the sensors {every(own['channels'])} were read."
     if "smooth" in own:

@@ -52,6 +52,12 @@ def target_name(row: Record) -> str:
     return name if row["condition"] == "default" else f"{name} ({row['condition']} condition)"
 
 
+def named_regions(rows: Sequence[Record]) -> str:
+    """Count some rows' regions, and name the first."""
+    names = list(dict.fromkeys(isolated(row["target"]) for row in rows))
+    return f"{count(len(names), 'region')} ({series(names, 6)})" if names else "no region"
+
+
 def fitted_target(row: Record) -> str:
     """Name a row's target, with any other that its fit was trained on."""
     if not row.get("trained_on"):

@@ -12,6 +12,7 @@ from alignbase.labelled.items import MANY_REGIONS
 from alignbase.measures import declared_measures
 from alignbase.queries.records import Record, records
 from alignbase.queries.wording import WHOM, p_floors
+from alignbase.report.names import isolated
 from alignbase.schema.sqltext import literal
 from alignbase.schema.warehouse import Connection, Warehouse
 from alignbase.studies import BUILT_IN
@@ -162,9 +163,19 @@ class Run:
         return row | {"trained_on": source} if source and is_fitted else row
 
     @cached_property
-    def _large_atlases(self) -> dict[tuple[str, str], Record]:
-        rows = self.sql(f"FROM target_families WHERE run_id = {self.id} AND n_regions > {MANY_REGIONS}")
+    def _atlases(self) -> dict[tuple[str, str], Record]:
+        """The atlas of each target that is one of several regions."""
+        rows = self.sql(f"FROM target_families WHERE run_id = {self.id} AND n_regions > 1")
         return {(row["condition"], row["target"]): row for row in rows}
+
+    @cached_property
+    def _large_atlases(self) -> dict[tuple[str, str], Record]:
+        return {target: row for target, row in self._atlases.items() if row["n_regions"] > MANY_REGIONS}
+
+    def atlases_of(self, rows: Iterable[Record]) -> list[str]:
+        """Name the atlases of several regions that these rows are on."""
+        atlases = (self._atlases.get((row["condition"], row["target"])) for row in rows)
+        return sorted({isolated(atlas["atlas"]) for atlas in atlases if atlas})
 
     def with_atlases(self, rows: list[Record]) -> list[Record]:
         """Give each row on one of many regions its `large_atlas`, under whose name sentences tell it."""

@@ -9,10 +9,10 @@ from alignbase.queries.wording import p_statement, series
 from alignbase.report.names import isolated
 from alignbase.report.prose import (
     at_layer,
-    count,
     every,
     fitted_target,
     model_name,
+    named_regions,
     percent,
     score,
     side_name,
@@ -50,13 +50,7 @@ def _model(run: Run, own: list[Record], among: list[Record]) -> str:
     found = [row for row in own if row["p"] is not None and row["p"] < 0.05]
     if not found:
         return f"{text} and significant in none"
-    return f"{text} and significant in {_named(found)}"
-
-
-def _named(rows: list[Record]) -> str:
-    """Count some rows' regions, and name the first."""
-    names = [isolated(row["target"]) for row in rows]
-    return f"{count(len(names), 'region')} ({series(names, 6)})" if names else "no region"
+    return f"{text} and significant in {named_regions(found)}"
 
 
 def _on_regions(run: Run, view: str, where: str, regions: list[Record]) -> list[Record]:
@@ -71,7 +65,7 @@ def _comparisons(run: Run, regions: list[Record]) -> Iterator[str]:
     leads = []
     for (measure, *_), own in grouped(ahead, "measure", "model_a", "input_a", "model_b", "input_b").items():
         first, second = (side_name(own[0], side, regions) for side in "ab")
-        leads.append(f"{first} is ahead of {second} in {_named(own)} by {measure_label(measure)}")
+        leads.append(f"{first} is ahead of {second} in {named_regions(own)} by {measure_label(measure)}")
     found = series(leads) or "no difference between models was detected"
     yield f"After Holm's correction over pairs of models and regions, {found}."
 
@@ -81,7 +75,8 @@ def _controlled(run: Run, regions: list[Record]) -> Iterator[str]:
         tests = _on_regions(run, view, "p_best IS NOT NULL", regions)
         for (controls,), rows in grouped(tests, "controls").items():
             found = (
-                f"for {model_name(own[0], regions)} in {_named([row for row in own if row['p_best'] < 0.05])}"
+                f"for {model_name(own[0], regions)} in "
+                + named_regions([row for row in own if row["p_best"] < 0.05])
                 for own in grouped(rows, "model", "input").values()
             )
             yield f"Given {controls}, {what} is significant {series(found)}."
@@ -91,7 +86,7 @@ def _joint_fits(run: Run, regions: list[Record]) -> Iterator[str]:
     bands = _on_regions(run, "banded_ridge", "p IS NOT NULL", regions)
     for (models,), rows in grouped(bands, "models").items():
         found = (
-            f"for {band} in {_named([row for row in own if row['p'] < 0.05])}"
+            f"for {band} in {named_regions([row for row in own if row['p'] < 0.05])}"
             for (band,), own in grouped(rows, "band").items()
         )
         yield f"In banded ridge regression on {models}, the unique R² is significant {series(found)}."

@@ -69,6 +69,8 @@ def _scope(run: Run, scores: list[Record]) -> Iterator[str]:
     others += [name for view, name in maps.items() if run.read(view)]
     if others:
         sentences.append(f"No variant tests {series(others, len(others), 'or')}.")
+    if atlases := every(run.atlases_of(scores)):
+        sentences.append(f"The variants' tests are not corrected over the regions of {atlases}.")
     if sentences:
         yield " ".join(sentences)
 
@@ -112,6 +114,8 @@ def methods(run: Run) -> Iterator[str]:
             f"For robustness, the {series(what)} by {method} were computed again in {len(names)} "
             f"variants ({'; '.join(names)}), each with its own corrections."
         )
+    if atlases := every(run.atlases_of(rows)):
+        yield f"The variants' tests were not corrected over the regions of {atlases}."
     asked = run.settings["robustness"]
     scored = grouped(rows, "model")
     fixed = [

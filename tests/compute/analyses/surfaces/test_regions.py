@@ -17,7 +17,7 @@ from alignbase.report.findings import findings
 from alignbase.report.pictures import pictures
 from alignbase.report.run import current_runs
 from tests.compute.stats.support import World, reordered
-from tests.fixtures.surfaces import ITEMS, SHAPE, surface_lab, write_study
+from tests.fixtures.surfaces import ITEMS, RESPONSES, SHAPE, surface_lab, write_study
 from tests.report.reading import words
 from tests.schema.test_quality import failing
 
@@ -103,6 +103,25 @@ def test_findings_tell_the_regions_partitions_and_variants(areas, tmp_path):
         text = " ".join(findings(*current_runs(lab.warehouse, connection, ["folds"])))
     assert f"every variant supports {holding} of {total} conclusions" in text
     assert f"{most:.1%} is unique to Shape (in {region})" in text
+    assert "The variants' tests are not corrected over the regions of cortex." in text
+
+
+def test_findings_tell_the_regions_time_courses_and_that_those_are_uncorrected(tmp_path):
+    lab = surface_lab(tmp_path)
+    for person, planted in enumerate(RESPONSES, 1):
+        epochs = np.random.default_rng(person).normal(size=(*planted.shape, 3))
+        epochs[..., 1] = planted
+        lab.save(f"meg-{person}.npy", epochs)
+    over_time = {"responses": '"meg-*.npy"', "axes": '["item", "channel", "time"]', "times": "[0.1, 0.3]"}
+    write_study(lab, atlas='"areas.dlabel.nii"', searchlight_mm=None, mesh=None, **over_time)
+    lab.run()
+    found = lab.sql("SELECT DISTINCT target FROM time_courses WHERE model = 'Shape' AND p < 0.05")
+    with lab.warehouse.read() as connection:
+        text = " ".join(findings(*current_runs(lab.warehouse, connection, ["folds"])))
+    assert "Over time in the 20 regions of cortex, by Spearman's ρ: Shape is highest in L1 at 0.2 s" in text
+    assert f"and significant at some time in {len(found)} regions (L1, " in text
+    assert "The tests over time are not corrected over the regions of cortex." in text
+    assert "were not corrected over the regions of cortex" in " ".join(lab("methods").stdout.split())
 
 
 def test_without_a_mesh_the_regions_are_ranked(areas, tmp_path):

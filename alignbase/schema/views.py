@@ -113,21 +113,20 @@ def outdated_views(connection: DuckDBPyConnection) -> list[str]:
 
 
 def install_views(connection: DuckDBPyConnection, *, temporary: bool = False) -> None:
-    """Create the outdated views. An uncommented column inherits the comment of the column that it reads."""
+    """Create the outdated views, with their comments."""
     if not (outdated := outdated_views(connection)):
         return
     views = read_views()
-    comments: dict[str, dict[str, str]] = {}
-    for table, column, comment in connection.execute(
-        "SELECT table_name, column_name, comment FROM duckdb_columns() WHERE comment IS NOT NULL"
-    ).fetchall():
-        comments.setdefault(table, {})[column] = comment
     connection.begin()
     for name in outdated:
         if name in views:
-            comments[name] = _create(connection, views[name], comments, temporary)
+            connection.execute(
+                f"CREATE OR REPLACE {'TEMP ' * temporary}VIEW {identifier(name)} AS {views[name].sql}"
+            )
         elif not temporary:
             connection.execute(f"DROP VIEW IF EXISTS {identifier(name)}")
+    created = [views[name] for name in outdated if name in views]
+    connection.execute("; ".join(_comment_statements(created, _column_comments(connection))))
     if not temporary:
         rows = ", ".join(f"({literal(name)}, '{view.sha256}')" for name, view in views.items())
         connection.execute(
@@ -136,17 +135,27 @@ def install_views(connection: DuckDBPyConnection, *, temporary: bool = False) ->
     connection.commit()
 
 
-def _create(
-    connection: DuckDBPyConnection, view: View, comments: dict[str, dict[str, str]], temporary: bool
-) -> dict[str, str]:
-    quoted = identifier(view.name)
-    connection.execute(f"CREATE OR REPLACE {'TEMP ' * temporary}VIEW {quoted} AS {view.sql}")
-    connection.execute(f"COMMENT ON VIEW {quoted} IS {literal(view.description)}")
-    known: dict[str, str] = {}
-    for source in reversed(view.sources):
-        known |= comments.get(source, {})
-    known |= view.comments
-    own = {column: known.get(column, known.get("*", "")) for column in connection.view(view.name).columns}
-    for column, comment in own.items():
-        connection.execute(f"COMMENT ON COLUMN {quoted}.{identifier(column)} IS {literal(comment)}")
-    return own
+def _column_comments(connection: DuckDBPyConnection) -> dict[str, dict[str, str | None]]:
+    """Map each table and view to its columns' comments. A temporary view hides the stored one."""
+    found = connection.execute(
+        "SELECT table_name, list(column_name), list(comment) FROM duckdb_columns() "
+        "WHERE schema_name = 'main' AND NOT internal "
+        "GROUP BY database_name, table_name ORDER BY database_name = 'temp'"
+    ).fetchall()
+    return {table: dict(zip(columns, comments, strict=True)) for table, columns, comments in found}
+
+
+def _comment_statements(views: list[View], comments: dict[str, dict[str, str | None]]) -> Iterator[str]:
+    """An uncommented column inherits the comment of the column that it reads."""
+    for view in views:
+        quoted = identifier(view.name)
+        yield f"COMMENT ON VIEW {quoted} IS {literal(view.description)}"
+        known = {
+            column: comment
+            for source in reversed(view.sources)
+            for column, comment in comments.get(source, {}).items()
+            if comment is not None
+        } | view.comments
+        for column in comments[view.name]:
+            comment = comments[view.name][column] = known.get(column, known.get("*", ""))
+            yield f"COMMENT ON COLUMN {quoted}.{identifier(column)} IS {literal(comment)}"

@@ -137,6 +137,16 @@ def model_rdms(run: Run, models: list[Record]) -> Iterator[str]:
     )
     if names_scaled := every(scaled):
         yield f"Each feature of {names_scaled} was first z-scored over the items."
+    combined = (
+        name
+        for name, own in settings.items()
+        if len(own.get("columns", ())) > 1 and "distance" not in own and not own.get("standardize")
+    )
+    if names_combined := every(combined):
+        yield (
+            f"The variables of {names_combined} were scaled so that a change of category, or of two standard "
+            "deviations in a continuous variable, is a distance of 1."
+        )
 
 
 def _extracted(models: list[Record]) -> list[Record]:

@@ -148,6 +148,20 @@ def test_targets_with_one_noise_covariance_share_a_sentence(tmp_path):
     assert "of V2, a diagonal noise covariance was estimated from the runs other than" in text
 
 
+def test_methods_say_how_several_columns_were_weighed(tmp_path):
+    lab = Lab.create(tmp_path / "lab")
+    rows = (f"{item},{'abc'[at % 3]},{at**2}\n" for at, item in enumerate(ITEMS))
+    lab.write("facts.csv", "item,kind,size\n" + "".join(rows))
+    both = 'columns = ["kind", "size"]'
+    lab.extend(
+        f'{FACTS}\n[models.Both]\n{both}\n[models.Size]\ncolumns = "size"\n'
+        f'[models.Raw]\n{both}\ndistance = "euclidean"\n[models.Scored]\n{both}\nstandardize = true'
+    )
+    lab.run()
+    text = " ".join(lab("methods").stdout.split())
+    assert "The variables of Both were scaled so that a change of category, or of two standard" in text
+
+
 def test_a_subset_does_not_make_rows_into_trials(said):
     assert "4 participants (6 channels)." in said["cut"] and "trials" not in said["cut"]
 

@@ -108,9 +108,9 @@ def test_findings_tell_the_regions_partitions_and_variants(areas, tmp_path):
 
 def test_findings_tell_the_regions_time_courses_and_that_those_are_uncorrected(tmp_path):
     lab = surface_lab(tmp_path)
-    for person, planted in enumerate(RESPONSES, 1):
+    for person, planted in enumerate([*RESPONSES] * 3, 1):
         epochs = np.random.default_rng(person).normal(size=(*planted.shape, 3))
-        epochs[..., 1] = planted
+        epochs[..., 1] += planted
         lab.save(f"meg-{person}.npy", epochs)
     over_time = {"responses": '"meg-*.npy"', "axes": '["item", "channel", "time"]', "times": "[0.1, 0.3]"}
     write_study(lab, atlas='"areas.dlabel.nii"', searchlight_mm=None, mesh=None, **over_time)
@@ -120,6 +120,8 @@ def test_findings_tell_the_regions_time_courses_and_that_those_are_uncorrected(t
         text = " ".join(findings(*current_runs(lab.warehouse, connection, ["folds"])))
     assert "Over time in the 20 regions of cortex, by Spearman's ρ: Shape is highest in L1 at 0.2 s" in text
     assert f"and significant at some time in {len(found)} regions (L1, " in text
+    ahead = lab.sql("SELECT DISTINCT target FROM time_leads WHERE model_a = 'Shape' AND test = 'p'")
+    assert ("L1",) in ahead and f"Shape is ahead of Meaning at some time in {len(ahead)} region" in text
     assert "The tests over time are not corrected over the regions of cortex." in text
     assert "were not corrected over the regions of cortex" in " ".join(lab("methods").stdout.split())
 

@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 
 from alignbase.labelled.items import MAX_ITEMS, MIN_ITEMS
+from alignbase.labelled.significance import ALPHA
 
-ALPHA, POWER = 0.05, 0.8
+POWER = 0.8
 MIN_PARTICIPANTS, MAX_PARTICIPANTS = 3, 1000
 # A crowd of raters may grow beyond that, by this factor.
 CROWD_GROWTH = 10

@@ -10,6 +10,7 @@ import polars as pl
 
 from alignbase.errors import QueryError, listing
 from alignbase.labelled.cortex import Cortex
+from alignbase.labelled.significance import ALPHA
 from alignbase.labelled.spaces import Space, read_space
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.catalog import Filters, build_query
@@ -25,7 +26,6 @@ UNION ALL SELECT {", ".join(LABELS)}, 'encoding', run_id, false FROM encoding_be
 SEMI JOIN (FROM recordings WHERE grid IS NOT NULL) USING (run_id, condition, target)
 ORDER BY ALL"""
 _OF_TARGET = "run_id = $run_id AND condition = $condition AND target = $target"
-ALPHA = 0.05
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ from alignbase.compute.stats.encoding.repeats import channel_ceilings
 from alignbase.compute.stats.encoding.ridge import Features, RidgePath, Spectrum
 from alignbase.compute.stats.encoding.totals import ChannelScores, HeldOut
 from alignbase.compute.stats.encoding.training_noise import Alignment, channel_terms
-from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.numerics.parallel import Advance, no_progress
 from alignbase.compute.stats.numerics.stacks import consecutive
 from alignbase.labelled.arrays import Embeddings
 from alignbase.labelled.folds import Split
+from alignbase.labelled.significance import ALPHA
 from alignbase.labelled.transfer import TransferFolds
 from alignbase.labelled.trials import item_means
 

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from alignbase.compute.stats.inference.design import Design
-from alignbase.compute.stats.inference.estimates import ALPHA, Estimates
+from alignbase.compute.stats.inference.estimates import Estimates
 from alignbase.compute.stats.inference.influence import LinearScores
 from alignbase.compute.stats.inference.max_statistic import max_t, simultaneous_p_above, simultaneous_test
 from alignbase.compute.stats.inference.resampling import Over
 from alignbase.compute.stats.inference.scheme import BootstrapScheme
 from alignbase.compute.stats.inference.selection_bias import Debiased
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
+from alignbase.labelled.significance import ALPHA
 
 NO_SCORE = "the layer or the target does not vary over the items here, beyond any controls"
 

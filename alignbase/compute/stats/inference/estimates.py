@@ -8,8 +8,8 @@ from scipy import special
 
 from alignbase.compute.stats.inference.resampling import Over
 from alignbase.compute.stats.inference.scheme import BootstrapScheme, Draws
+from alignbase.labelled.significance import ALPHA
 
-ALPHA = 0.05
 # The chance that the truly best layer is wrongly left out of the contenders.
 SCREENING_ALPHA = 0.001
 SMALLEST_P = 1e-16

@@ -12,8 +12,9 @@ import numpy as np
 from scipy import special
 
 from alignbase.compute.stats.inference.design import Design
-from alignbase.compute.stats.inference.estimates import ALPHA, NO_ERROR, SMALLEST_P, Estimates, mirrored
+from alignbase.compute.stats.inference.estimates import NO_ERROR, SMALLEST_P, Estimates, mirrored
 from alignbase.compute.stats.inference.scheme import BootstrapScheme
+from alignbase.labelled.significance import ALPHA
 
 # After this many, linear interpolation gives a critical value to six digits.
 BISECTIONS = 13

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from alignbase.compute.stats.inference.estimates import ALPHA, Estimates
+from alignbase.compute.stats.inference.estimates import Estimates
 from alignbase.compute.stats.inference.layer_scores import LayerScores
 from alignbase.compute.stats.inference.max_statistic import (
     gaps_to_best,
@@ -19,6 +19,7 @@ from alignbase.compute.stats.inference.max_statistic import (
 from alignbase.compute.stats.inference.selection_bias import best_interval
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.rsa.paper import paper_difference_p, paper_score_p
+from alignbase.labelled.significance import ALPHA
 
 
 @dataclass

@@ -15,11 +15,12 @@ from scipy import special
 from scipy.stats import rankdata
 
 from alignbase.compute.stats.inference.contrasts import GroupMember, Member, joint_scheme
-from alignbase.compute.stats.inference.estimates import ALPHA, NO_ERROR, SMALLEST_P, Estimates
+from alignbase.compute.stats.inference.estimates import NO_ERROR, SMALLEST_P, Estimates
 from alignbase.compute.stats.inference.resampling import Over
 from alignbase.compute.stats.inference.selection_bias import Debiased
 from alignbase.compute.stats.inference.welch import satterthwaite
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
+from alignbase.labelled.significance import ALPHA
 
 # Spearman's ρ of fewer points has no interval.
 _MIN_POINTS = 4

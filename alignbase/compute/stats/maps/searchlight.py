@@ -11,7 +11,6 @@ import xarray as xr
 from scipy.spatial import KDTree
 
 from alignbase.compute.stats.inference.design import Design, with_fewer_permutations
-from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.inference.max_statistic import corrected_p, sign_flip_p
 from alignbase.compute.stats.maps.unit_layers import UnitLayers, unit_layers_of
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
@@ -22,6 +21,7 @@ from alignbase.labelled.arrays import Embeddings, RDMs
 from alignbase.labelled.crossnobis import Dissimilarity, TrialDistances
 from alignbase.labelled.dependence import Dependence
 from alignbase.labelled.raters import share_few_pairs
+from alignbase.labelled.significance import ALPHA
 from alignbase.labelled.spaces import Neighbours, Space
 
 MAX_PEAKS = 10

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from alignbase.compute.stats.inference.design import Design
-from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.numerics.frames import to_frame
 from alignbase.compute.stats.numerics.parallel import map_loop_blocks
 from alignbase.compute.stats.rsa.large_sample.group import LargeGroup, is_large
@@ -16,6 +15,7 @@ from alignbase.compute.stats.rsa.unscorable import shared_reason
 from alignbase.compute.stats.rsa.whitening import Whitening
 from alignbase.labelled.arrays import RDMs
 from alignbase.labelled.distances import degenerate_reason
+from alignbase.labelled.significance import ALPHA
 
 # Each permutation gathers every participant's RDM, and only a verdict at 0.05 is wanted.
 # With too few, no p could reach it and every target would be called unreliable.

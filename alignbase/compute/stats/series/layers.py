@@ -9,7 +9,6 @@ import polars as pl
 from alignbase.compute.stats.encoding.held_out import HeldOutScores
 from alignbase.compute.stats.encoding.layers import false_discoveries
 from alignbase.compute.stats.encoding.ridge import Features
-from alignbase.compute.stats.inference.estimates import ALPHA
 from alignbase.compute.stats.inference.influence import LinearScores
 from alignbase.compute.stats.numerics.frames import Frames, to_frame
 from alignbase.compute.stats.numerics.parallel import THREADS, Advance, mapping, no_progress
@@ -19,6 +18,7 @@ from alignbase.compute.stats.series.penalties import InParallel, PenaltyChoice, 
 from alignbase.compute.stats.series.predictors import OneLayer, Predictors
 from alignbase.compute.stats.series.stretches import StretchScores
 from alignbase.labelled.series import TimeSeries
+from alignbase.labelled.significance import ALPHA
 from alignbase.labelled.time_folds import TimeFolds
 
 # A thread holds several copies of the features, in float64.

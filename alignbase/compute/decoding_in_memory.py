@@ -83,6 +83,13 @@ def decode(
             stats.check_classes(labels, folds)
         except InputError as error:
             raise InputError(f"These classes cannot be decoded: {error}.") from error
+        experiment = stats.Experiment.of(list(map(stats.Rows.of_responses, target.arrays)))
+        of_items = dict(zip(people.items, labels, strict=True))
+        if fault := stats.class_order_fault(experiment, of_items, options.get("serial")):
+            raise InputError(
+                f"These classes cannot be decoded: {fault}, so a drift would pass for "
+                "them. If the rows were only sorted, or you have removed such drift, pass serial=False."
+            )
         tasks = stats.class_tasks(list(map(classes.index, labels)), people, folds)
     held_out, frames = stats.decode(tasks, settings, folds, len(people.items))
     design = stats.Design.of(people, Resampling(0, bootstrap, seed, resample), folds).for_held_out()

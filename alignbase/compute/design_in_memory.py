@@ -75,8 +75,17 @@ def choose_design(
     choice = stats.choose(evidence)
     if is_fitted and choice.gap:
         return choice
-    layers = {str(number): _layers(model) for number, model in enumerate(models)}
-    if stats.serial_model(evidence, choice, layers):
+
+    def layers() -> dict[str, Iterator[np.ndarray]]:
+        return {str(number): _layers(model) for number, model in enumerate(models)}
+
+    if stats.drifting_model(evidence, choice, layers()):
+        raise InputError(
+            "Items that are alike in a model tend to come at the same times in every run, so a drift within "
+            "the runs would pass for a fit. If the rows were only sorted, or you have removed such drift, "
+            "pass serial=False."
+        )
+    if stats.serial_model(evidence, choice, layers()):
         if_presented = stats.why_not_serial(evidence, choice) or "pass serial=True"
         raise InputError(
             "Neighbouring rows are alike in both the target and a model, so tests that take the items as "

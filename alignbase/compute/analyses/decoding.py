@@ -104,13 +104,12 @@ def _classes(
         raise InputError(
             f"{where}: only one side of `trained_on` has {listing(sorted(lone))}. Take a `subset`."
         )
+    if fault := _class_order_fault(target, classes):
+        raise InputError(
+            f"{where}: {fault}, so a drift would be decoded as the classes. If the rows "
+            "were only sorted, or you have removed such drift, give the target `serial = false`."
+        )
     if holds_out_runs:
-        if target.spec.serial is not False and _repeats_class_order(target, classes):
-            raise InputError(
-                f"{where}: the runs have the classes in much the same order, so a drift that they share "
-                "would be decoded as the classes. If the rows were only sorted, or you have removed such "
-                "drift, give the target `serial = false`."
-            )
         return classes
     assert target.folds is not None
     try:
@@ -126,15 +125,18 @@ def _classes(
     return None
 
 
-def _repeats_class_order(target: Target, classes: Sequence[str]) -> bool:
+def _class_order_fault(target: Target, classes: Sequence[str]) -> str | None:
     """A drift passes for the classes only if it follows them in the training and in the tested runs alike."""
     of_items = dict(zip(target.fitted_items, classes, strict=True))
-    sides = [target.source, *([target.transfer.source] if target.transfer else [])]
-    return all(
-        side.experiment
-        and stats.repeats_class_order(side.experiment, {item: of_items[item] for item in side.stored.items})
-        for side in sides
-    )
+    faults = [
+        stats.class_order_fault(
+            side.experiment, {item: of_items[item] for item in side.stored.items}, target.spec.serial
+        )
+        if side.experiment
+        else None
+        for side in [target.source, *([target.transfer.source] if target.transfer else [])]
+    ]
+    return faults[0] if all(faults) else None
 
 
 def _cases(measure: Measure, form: Form, pairings: Pairings) -> Iterator[Case]:

@@ -222,8 +222,18 @@ class Designer:
         for model, stored in self._rdms(models):
             if stored.parts[0].sha256 != NOT_HERE:
                 inputs.setdefault(str(model), []).append(stored)
-        layers = {name: self._layers(own) for name, own in inputs.items()}
-        if not (name := stats.serial_model(evidence, choice, layers)):
+
+        def layers() -> dict[str, Iterator[np.ndarray]]:
+            return {name: self._layers(own) for name, own in inputs.items()}
+
+        if name := stats.drifting_model(evidence, choice, layers()):
+            raise InputError(
+                f"In the target {self._spec.name!r}, items that are alike in the model {name!r} tend to "
+                "come at the same times in every run, so a drift within the runs would pass for a fit. If "
+                "the rows were only sorted, or you have removed such drift, give the target "
+                "`serial = false`."
+            )
+        if not (name := stats.serial_model(evidence, choice, layers())):
             return
         both = f"the target {self._spec.name!r} and the model {name!r}"
         if_presented = stats.why_not_serial(evidence, choice) or "add `serial = true` to the target"

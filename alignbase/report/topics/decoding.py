@@ -118,6 +118,12 @@ def _decoders(run: Run, rows: list[Record]) -> Iterator[str]:
         f"Decoders were ridge regressions from {whose(run, rows)} channels in "
         f"{every(map(target_name, rows))}, {scheme}."
     )
+    unchecked = (own["name"] for own in run.settings["targets"] if own.get("serial") is False)
+    if (names := every(unchecked)) and any(row["measure"] == CLASSIFICATION.name for row in rows):
+        yield (
+            f"The order of the rows of {names} was declared to mean nothing, so the classes were not checked "
+            "against a drift within runs."
+        )
     if asked.get("standardize"):
         yield "Their channels and outputs were z-scored on the training items."
     if len(asked["penalty"]) == 1:

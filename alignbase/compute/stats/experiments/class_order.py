@@ -1,37 +1,76 @@
 """Whether the runs show the classes in one order, so that the time in a run gives the class away."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from alignbase.compute.stats.experiments.placement import Placement, keep_their_places
+from alignbase.compute.stats.experiments.rows import Rows
 from alignbase.compute.stats.experiments.trials import Experiment
+from alignbase.errors import listing
 from alignbase.labelled.dependence import numbered
 from alignbase.labelled.items import matches
 
 # Two blocks that come in the same order in 5 runs of 6 have a kappa of 0.33, and in 6 runs of 8 one of 0.14.
 _MOST_KAPPA = 0.25
+_ONE_ORDER = 0.9
+# Of `Placement.consistency`. A small one counts if it is beyond chance. A large one misleads even if chance
+# made it, and mirrored orders such as ABCD and DCBA have about 0.6.
+_SMALL_CONSISTENCY = 0.03
+_LARGE_CONSISTENCY = 0.4
 
 
-def repeats_class_order(experiment: Experiment, classes: Mapping[str, str]) -> bool:
-    """Whether a participant's runs agree on the order of the classes, on average over the participants.
+def class_order_fault(experiment: Experiment, classes: Mapping[str, str], serial: bool | None) -> str | None:
+    """Say how a drift that the runs share could pass for the classes, if it could.
 
-    Each has a decoder of their own, so it does not help that their orders differ.
+    Each participant has a decoder of their own, so it does not help that their orders differ.
 
     Parameters
     ----------
     experiment : Experiment
     classes : mapping of str to str
         The class of each item that is decoded. The trials of other items are passed over.
+    serial : bool or None
+        Whether the user says that the rows are in the order of presentation.
     """
+    if serial is False:
+        return None
+    people = [_placement(rows, classes) for rows in experiment.people]
+    if serial and all(map(_is_one_block_each, people)):
+        return "each class comes in one block of one run"
+    kappas = np.array([order_kappa(own.labels, own.runs) for own in people])
+    if kappas.mean() > np.mean(list(map(_kappa_limit, people))):
+        return "the runs have the classes in much the same order"
+    if fixed := [
+        number + 1
+        for number in np.flatnonzero(kappas > _ONE_ORDER).tolist()
+        if keep_their_places([people[number]], _SMALL_CONSISTENCY)
+    ]:
+        return f"all runs of participant number {listing(fixed)} have the classes in one order"
+    is_large = np.mean([own.consistency for own in people]) > _LARGE_CONSISTENCY
+    if is_large or keep_their_places(people, _SMALL_CONSISTENCY):
+        return "some classes tend to come at the same times in every run"
+    return None
+
+
+def _placement(rows: Rows, classes: Mapping[str, str]) -> Placement:
     numbers = numbered(classes.values())
-    kappas = []
-    for rows in experiment.people:
-        labels = list(dict.fromkeys(rows.items))
-        of_labels = [-1 if place is None else numbers[place] for place in matches(list(classes), labels)]
-        of_trials = np.array(of_labels)[numbered(rows.items)]
-        is_decoded = of_trials >= 0
-        kappas.append(order_kappa(of_trials[is_decoded], rows.runs[is_decoded]))
-    return bool(np.mean(kappas) > _MOST_KAPPA)
+    labels = list(dict.fromkeys(rows.items))
+    of_labels = [-1 if place is None else numbers[place] for place in matches(list(classes), labels)]
+    return Placement.of(np.array(of_labels)[numbered(rows.items)], rows.runs)
+
+
+def _is_one_block_each(placement: Placement) -> bool:
+    n_blocks = np.count_nonzero(np.diff(placement.labels)) + 1
+    return not placement.runs.any() and n_blocks == len(np.unique(placement.labels))
+
+
+def _kappa_limit(placement: Placement) -> float:
+    """Few trials in a random order agree by chance, so they get three standard errors."""
+    lengths = np.bincount(placement.runs)
+    dof = math.comb(len(lengths), 2) * lengths.mean() * (len(np.unique(placement.labels)) - 1)
+    return float(np.clip(3 / np.sqrt(max(dof, 1)), _MOST_KAPPA, _ONE_ORDER))
 
 
 def order_kappa(classes: np.ndarray, runs: np.ndarray) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
 from alignbase.compute.stats.experiments.choice import Choice, Evidence
 from alignbase.compute.stats.experiments.serial import (
@@ -13,10 +14,16 @@ from alignbase.compute.stats.experiments.serial import (
     masked,
     serial_z,
 )
+from alignbase.labelled.arrays import pair_places
 from alignbase.labelled.dependence import STRETCHES
 
 # Groups are scattered if the rows cut them into more pieces than this, on average.
 _MOST_PIECES = 1.25
+# Of `Placement.consistency`. Blocks that come in a random order seldom have more.
+_MOST_CONSISTENCY = 0.25
+_SAMPLED_ITEMS = 300
+_SHUFFLES = 100
+_AGREEMENT_Z = 3
 
 
 def serial_model(
@@ -67,6 +74,45 @@ def serial_model(
     # Against a target that drifts from row to row, a model of scenes or sentences is as serial as any.
     may_be_sorted = not is_known and is_sorted_by_category(target)
     return next((name for name, own in bands.items() if has_serial_layer(own, n_layers, may_be_sorted)), None)
+
+
+def drifting_model(
+    evidence: Evidence, choice: Choice, models: Mapping[str, Iterable[np.ndarray]]
+) -> str | None:
+    """Find a model that tells the items that come early in every run from the late ones, as any drift does.
+
+    This is for runs whose orders differ, as when two blocks are shuffled within. One order may only mean that
+    the rows were sorted, and is left to `serial_model`, whose arguments these are.
+    """
+    experiment = evidence.experiment
+    if not experiment or evidence.serial is False or choice.dependence.order:
+        return None
+    people = [own for own in experiment.placements(evidence.rows) if not own.may_be_sorted]
+    if not people or np.mean([own.consistency for own in people]) <= _MOST_CONSISTENCY:
+        return None
+    # One item stands for each group, since the tests compare only different ones.
+    n_items = len(evidence.items)
+    firsts = np.unique(choice.dependence.groups or range(n_items), return_index=True)[1]
+    items = np.random.default_rng(0).permutation(firsts)[:_SAMPLED_ITEMS]
+    apart = pdist(np.hstack([own.mean_places[items] for own in people]), "sqeuclidean")
+    first, second = np.triu_indices(len(items), 1)
+    pairs = pair_places(items[first], items[second], n_items)
+    return next(
+        (name for name, layers in models.items() if any(_agree(rdm[pairs], apart) for rdm in layers)), None
+    )
+
+
+def _agree(model: np.ndarray, places: np.ndarray) -> bool:
+    """Whether two condensed RDMs go together far more than under shuffles of the items."""
+    if np.isnan(model).all() or np.nanmin(model) == np.nanmax(model):
+        return False
+    centred = squareform(np.nan_to_num(model - np.nanmean(model)))
+    square = squareform(places)
+
+    stream = np.random.default_rng(0)
+    orders = (stream.permutation(len(square)) for _ in range(_SHUFFLES))
+    null = [np.vdot(centred, square[np.ix_(order, order)]) for order in orders]
+    return bool(np.vdot(centred, square) > np.mean(null) + _AGREEMENT_Z * np.std(null))
 
 
 def why_not_serial(evidence: Evidence, choice: Choice) -> str | None:

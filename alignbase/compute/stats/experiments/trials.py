@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
+from alignbase.compute.stats.experiments.placement import Placement
 from alignbase.compute.stats.experiments.rows import Rows, first_order
 from alignbase.compute.stats.experiments.serial import SERIAL_Z
 from alignbase.labelled.dependence import SMALLEST_LEVEL, numbered
@@ -190,6 +191,15 @@ class Experiment:
         """
         z = sum(rows.noise_z for rows in self.people) / np.sqrt(len(self.people))
         return z > SERIAL_Z and self.order is not None
+
+    def placements(self, rows: np.ndarray) -> list[Placement]:
+        """Say where the items in these positions stand in each participant's runs, numbered as listed."""
+        labels = np.full(len(self.items) + 1, -1)  # the last is for trials of no item
+        labels[rows] = np.arange(len(rows))
+        return [
+            Placement.of(labels[items], own.runs)
+            for own, items in zip(self.people, self._positions, strict=True)
+        ]
 
     def biases(self, serial: bool | None, rows: np.ndarray | slice = slice(None)) -> list[str]:
         """Name what biases the distances between the mean responses to the items in these positions.

@@ -12,6 +12,9 @@ from typing import Literal
 import numpy as np
 
 MIN_ITEMS, MAX_ITEMS = 4, 20_000
+# Classification across runs needs only this many items, since it is tested on their trials.
+MIN_CLASSES = 2
+FEW_ITEMS_REMEDY = 'To classify the trials of two or three items, set across = "runs" under [decoding].'
 # From this many items on, distances come from matrix products and inference from large-sample methods.
 LARGE_FROM = 500
 # Where each order of the items is costly, as in a map, only a verdict near 0.05 is wanted.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from alignbase.labelled.items import MIN_ITEMS
 from alignbase.measures import measure_label
 from alignbase.measures.between_rdms import PRIMARY
 from alignbase.queries.records import Record, grouped
@@ -35,6 +36,8 @@ def cautions(run: Run) -> Iterator[str]:
         if needed := series(_missing_predictors(run, failures)):
             yield f"Controls, partitions and joint fits are left out where they need the missing {needed}."
         yield from _without_scores(run)
+        if few := series(target_name(row) for row in run.designs if run.is_only_classified(row)):
+            yield f"There is no RSA score on {few}: comparing RDMs needs at least {MIN_ITEMS} items."
         if unknown := series(map(target_name, run.read("time_units", "time_unit IS NULL"))):
             yield f"The unit of time of {unknown} is not known. A target's key time_unit names it."
         unscored = run.read("partial_correlations", "reason IS NOT NULL")

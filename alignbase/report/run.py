@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from alignbase.errors import QueryError, listing
-from alignbase.labelled.items import MANY_REGIONS
+from alignbase.labelled.items import MANY_REGIONS, MIN_ITEMS
 from alignbase.measures import declared_measures
 from alignbase.queries.records import Record, records
 from alignbase.queries.wording import WHOM, p_floors
@@ -91,6 +91,11 @@ class Run:
     def is_series(self, row: Record) -> bool:
         """Whether a row is on a target that is a time series."""
         return (row["condition"], row["target"]) in self._series_targets
+
+    @staticmethod
+    def is_only_classified(design: Record) -> bool:
+        """Whether a design's target has too few items for anything but classification across runs."""
+        return bool(design["n_items"] < MIN_ITEMS)
 
     def designs_of(self, rows: Iterable[Record]) -> list[Record]:
         """Return the designs of the targets that these rows are on."""

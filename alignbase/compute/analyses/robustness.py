@@ -120,7 +120,9 @@ def _needs(study: StudySpec) -> Iterator[Need]:
 
 
 def _is_varied(robustness: RobustnessSpec, target: TargetOutline) -> bool:
-    return robustness.changes_vectors if target.spec.time_series else not target.has_time
+    if target.spec.time_series:
+        return robustness.changes_vectors
+    return not (target.has_time or target.is_only_classified)
 
 
 def _has_mean_rdm(target: TargetOutline) -> bool:

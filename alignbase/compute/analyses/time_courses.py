@@ -77,8 +77,11 @@ def _cost(target: TargetLoad, study: StudySpec) -> Iterator[Cost]:
 
 def _needs(study: StudySpec) -> Iterator[Need]:
     if any(target.time_unit and not target.window for target in study.targets):
-        yield Need.of_form(
-            "`time_unit`", "movies", lambda target: bool(target.spec.time_unit and not target.spec.window)
+        yield Need(
+            "`time_unit`",
+            "RDMs or responses over time",
+            lambda target: target.has_time,
+            lambda target: bool(target.spec.time_unit and not target.spec.window),
         )
 
 

@@ -8,6 +8,7 @@ from alignbase.compute.sources.source import Source
 from alignbase.errors import listing
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.labelled.folds import Folds
+from alignbase.labelled.items import MIN_ITEMS
 from alignbase.labelled.raters import SHARE_FEW_PAIRS
 
 _PLURALS = {"item": "items", "group": "groups", "stretch": "stretches"}
@@ -16,6 +17,8 @@ _PLURALS = {"item": "items", "group": "groups", "stretch": "stretches"}
 def record_design(context: RunContext, source: Source, chosen: ChosenDesign) -> str:
     """Add a target's row, and return its design in words."""
     row = _row(chosen, is_triplets=source.offers("triplets"))
+    if source.is_only_classified:
+        row["summary"] = f"{row['n_items']} items, too few for RSA, which needs {MIN_ITEMS}."
     row["summary"] = " ".join([str(row["summary"]), *_fold_sentences(context.spec, chosen.design.folds)])
     if chosen.design.raters and len(source.stored.names) > 1:
         row["summary"] = f"{row['summary']} {SHARE_FEW_PAIRS}"

@@ -12,7 +12,7 @@ from alignbase.ingest.labels import absent
 from alignbase.ingest.study.model_spec import ModelSpec
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.ingest.tables.item_facts import ItemFacts, read_item_facts
-from alignbase.labelled.items import canonical_order, positions
+from alignbase.labelled.items import MIN_CLASSES, MIN_ITEMS, canonical_order, positions
 
 _VERSION = 1
 
@@ -29,7 +29,8 @@ class StudyFacts:
 
     def model_job(self, model: ModelSpec, items: Sequence[str]) -> Job:
         """Return the job that stores a model's columns, for those of the study's `items` that have them."""
-        vectors = self._table.model(model.columns, items, rescale=model.distance is None)
+        needed = MIN_CLASSES if self._context.spec.holds_out_runs else MIN_ITEMS
+        vectors = self._table.model(model.columns, items, rescale=model.distance is None, needed=needed)
         vectors = vectors.select(canonical_order(vectors.items))
         content = hash_value([vectors.items, vectors.values[0].tolist()])
         file = Input(content, file=self.file)

@@ -7,6 +7,7 @@ from alignbase.errors import InputError, listing
 from alignbase.ingest.study.spec import StudySpec
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.forms import Form
+from alignbase.labelled.items import MIN_ITEMS
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,16 @@ class TargetOutline:
     n_participants: int
     has_raters: bool = False
     people: tuple[str, ...] = ()
+    is_only_classified: bool = False
 
     @property
     def has_time(self) -> bool:
-        return "movies" in self.forms
+        return "movies" in self.forms or "epochs" in self.forms
 
     def __str__(self) -> str:
-        if self.has_time:
+        if self.is_only_classified:
+            kind = f"has fewer than {MIN_ITEMS} items, and so can only be classified"
+        elif self.has_time:
             kind = "changes over time, unless it gets a `window`"
         elif self.spec.model:
             kind = "is a model's layer"

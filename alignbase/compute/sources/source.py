@@ -73,6 +73,7 @@ class Source:
     `experiment` is what a target's rows show, and `events` when the rows of a model on a timeline happen.
     `atlas` names the target of the study file, if this is one of its regions. `atlases` has the `region` of
     each `channel` for each part of `stored`, to name a searchlight's peaks.
+    A target that `is_only_classified` has too few items to be compared, and offers only its trials.
     """
 
     labels: Labels
@@ -83,12 +84,15 @@ class Source:
     events: Events | None = None
     atlas: str | None = None
     atlases: tuple[pl.DataFrame, ...] = ()
+    is_only_classified: bool = False
 
     def __str__(self) -> str:
         return self.labels.get("target") or self.labels["model"]
 
     @property
     def forms(self) -> set[Form]:
+        if self.is_only_classified:
+            return self.stored.forms & {"trials", "epochs"}
         return self.stored.forms | {step.form for step in self.transformed}
 
     def offers(self, form: Form) -> bool:

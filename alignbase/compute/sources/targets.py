@@ -11,6 +11,7 @@ from alignbase.compute.sources.context import RunContext
 from alignbase.compute.sources.design_rows import record_design, say_designs
 from alignbase.compute.sources.designs import Designer, folds_argument
 from alignbase.compute.sources.facts import StudyFacts
+from alignbase.compute.sources.few_items import RunsDesigner, marked
 from alignbase.compute.sources.measuring import has_same_settings, is_new, target_load
 from alignbase.compute.sources.model_sources import ModelInput, ModelSources
 from alignbase.compute.sources.needs import TargetOutline
@@ -30,7 +31,7 @@ from alignbase.ingest.series.timelines import Timeline
 from alignbase.ingest.study.target_spec import TargetSpec
 from alignbase.labelled.dependence import Confounds
 from alignbase.labelled.forms import Form
-from alignbase.labelled.items import MIN_ITEMS, item_key
+from alignbase.labelled.items import FEW_ITEMS_REMEDY, MIN_CLASSES, MIN_ITEMS, item_key
 from alignbase.labelled.transfer import TransferFolds
 
 Items = tuple[str, ...]
@@ -138,8 +139,10 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
     for spec in context.spec.targets:
         if spec.time_series:
             read += read_series_target(context, spec, _timelines_of(context, spec, timelines))
+        elif spec.model:
+            read.append((spec, None))
         else:
-            read += [(spec, None)] if spec.model else read_target(context, spec)
+            read += [(own, marked(context, facts, own, source)) for own, source in read_target(context, spec)]
     from_files = [(spec, source) for spec, source in read if source]
     # A dry run may not have read them all.
     if context.check and context.scheduler.executor:
@@ -180,8 +183,7 @@ def prepare_sources(context: RunContext) -> tuple[list[Source], list[Target]]:
     # Their RDMs show copies and other units among participants, which are refused before any model runs.
     context.scheduler.run([step.task for _, source in from_files for step in source.transformed])
     designers = [
-        series_designers.get(place) or Designer(context, facts, match.spec, match.source, match.items)
-        for place, match in enumerate(matches)
+        series_designers.get(place) or _designer(context, facts, match) for place, match in enumerate(matches)
     ]
     sources = models.extract()
     of_items = {model: source for model, source in sources.items() if not source.events}
@@ -238,6 +240,12 @@ def _with_transfer(
     return replace(target, folds=folds_argument(context, facts, folds))
 
 
+def _designer(context: RunContext, facts: StudyFacts, match: _Match) -> Designer:
+    if match.source and match.source.is_only_classified:
+        return RunsDesigner(context, facts, match.spec, match.source, match.items)
+    return Designer(context, facts, match.spec, match.source, match.items)
+
+
 def _timelines_of(
     context: RunContext, spec: TargetSpec, timelines: Mapping[str, StudyTimeline]
 ) -> dict[str, Timeline]:
@@ -254,7 +262,9 @@ def _outline(context: RunContext, spec: TargetSpec, source: Source | None) -> Ta
     if source:
         stored = source.stored
         people = stored.raters or stored.names
-        return TargetOutline(spec, source.forms, len(stored.names), bool(stored.raters), people)
+        return TargetOutline(
+            spec, source.forms, len(stored.names), bool(stored.raters), people, source.is_only_classified
+        )
     assert spec.model is not None
     forms: set[Form] = {"rdms"} if context.spec.models[spec.model].rdms else {"rdms", "embeddings"}
     return TargetOutline(spec, forms, n_participants=1)
@@ -314,6 +324,8 @@ def _with_items(
         target, match.source.stored.items if match.source else items[cast(ModelInput, match.model)]
     )
     needed = MIN_ITEMS if target.rdms or target.triplets else context.spec.inference.min_items
+    if match.source and match.source.is_only_classified:
+        needed = MIN_CLASSES
     left_out: set[str] = set()
     for model in match.models:
         where = f"Target {target.name!r} and model {model.model!r} on {model.input!r}"
@@ -332,6 +344,8 @@ def _with_items(
     shared = tuple(item for item in own if item not in left_out)
     if len(shared) < needed:
         remedy = " Lower `neighbours`, the k of mutual-knn." if needed > MIN_ITEMS else ""
+        if target.responses and MIN_CLASSES <= len(own) < MIN_ITEMS and not context.spec.holds_out_runs:
+            remedy = f" {FEW_ITEMS_REMEDY}"
         raise InputError(
             f"Target {target.name!r} has {len(shared)} items to score; {needed} are needed.{remedy}"
         )

@@ -10,6 +10,7 @@ import numpy as np
 from alignbase.errors import InputError, listing
 from alignbase.labelled.arrays import RDMMovies, RDMs
 from alignbase.labelled.distances import SAME_DISTANCE
+from alignbase.labelled.items import MIN_ITEMS
 from alignbase.labelled.wide import each_row, spill_folder, stack_rows
 
 Pooling = Literal["raw", "normalised", "normalized"]
@@ -70,7 +71,8 @@ def ready_to_pool(where: str, rdms: Pooled, pooling: Pooling | None, allow_ident
     spreads = _spreads(rows)
     if not allow_identical:
         _check_distinct(where, rows, spreads)
-    if pooling is None:
+    # Fewer items are only classified, and the spread of their few distances is mostly chance.
+    if pooling is None and len(rdms.items) >= MIN_ITEMS:
         _check_scales(where, rows, spreads)
     if pooling in (None, "raw"):
         return rdms
@@ -88,7 +90,9 @@ def _check_distinct(where: str, rdms: RDMs, spreads: np.ndarray) -> None:
         if len(spreads) > 2 and spread and _is_mean(sample, row, _SAME_VALUE * spread):
             means.append(rdms.names[row])
         for other in np.flatnonzero(np.isclose(sample[:row], sample[row], **tolerance).all(axis=1)):
-            if spread and np.allclose(rdms.values[other], rdms.values[row], **tolerance):
+            # The one distance of two items has no spread, and is the same only in a copy.
+            can_tell = spread or (sample.shape[1] == 1 and abs(sample[row, 0]) > 0)
+            if can_tell and np.allclose(rdms.values[other], rdms.values[row], **tolerance):
                 raise InputError(
                     f"{where}: the participants {rdms.names[other]!r} and {rdms.names[row]!r} have identical "
                     "data, so one person would count twice. Leave out the copy or, if two people "

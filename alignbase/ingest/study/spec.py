@@ -110,6 +110,11 @@ class StudySpec(Table):
         """The first of those sections. All have the same folds."""
         return next((getattr(self, name) for name in self.fold_sections), None)
 
+    @property
+    def holds_out_runs(self) -> bool:
+        """Whether it classifies trials across runs."""
+        return bool(self.fold_settings and self.fold_settings.holds_out_runs)
+
     def trained_target(self, target: TargetSpec) -> TargetSpec:
         """Return the target that `trained_on` names. Raise ValueError unless that is just one."""
         assert target.trained_on is not None

@@ -16,7 +16,7 @@ from alignbase.ingest.study.fields import Fact
 from alignbase.ingest.tables.numeric_tables import Numbers, as_number, is_number
 from alignbase.ingest.tables.text_tables import Row, read_table
 from alignbase.labelled.arrays import Embeddings
-from alignbase.labelled.items import MIN_ITEMS, candidates, item_key, positions
+from alignbase.labelled.items import FEW_ITEMS_REMEDY, MIN_CLASSES, MIN_ITEMS, candidates, item_key, positions
 
 # "none" is left out, since it is often a category.
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan")
@@ -67,7 +67,9 @@ class ItemFacts:
         named = [[f"{name} = {label}" for label in own] for name, own in zip(columns, by_column, strict=True)]
         return list(map(", ".join, zip(*named, strict=True)))
 
-    def model(self, columns: Sequence[str], among: Sequence[str], rescale: bool) -> Embeddings:
+    def model(
+        self, columns: Sequence[str], among: Sequence[str], rescale: bool, needed: int = MIN_ITEMS
+    ) -> Embeddings:
         """Return vectors for the items `among` those given that have a value in every column.
 
         Two categories lie 1 apart. With `rescale`, so do two amounts that differ by two standard deviations,
@@ -75,10 +77,14 @@ class ItemFacts:
         """
         known = sorted({row for rows in candidates(self.items, among).values() for row in rows})
         rows = [row for row in known if all(self.columns[name][row] is not None for name in columns)]
-        if len(rows) < MIN_ITEMS:
+        shown = dict.fromkeys(among)
+        if 0 < len(shown) < needed:
+            remedy = f" {FEW_ITEMS_REMEDY}" if len(shown) >= MIN_CLASSES else ""
+            raise InputError(f"The study has only the items {listing(shown)}; {needed} are needed.{remedy}")
+        if len(rows) < needed:
             raise InputError(
-                f"{self.path} has {listing(columns)} for only {len(rows)} of the study's items. Its labels "
-                f"are {listing(self.items, 3)}, and the study's {listing(dict.fromkeys(among), 3)}."
+                f"{self.path} has {listing(columns)} for only {len(rows)} of the study's items; {needed} are "
+                f"needed. Its labels are {listing(self.items, 3)}, and the study's {listing(shown, 3)}."
             )
         parts = []
         for name in columns:

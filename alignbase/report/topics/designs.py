@@ -14,11 +14,12 @@ NAMES_WHOLE_MASKS = False
 
 
 def _scored(run: Run) -> list[Record]:
-    """Return the designs of the targets that some model has a score on."""
+    """Return the designs of the targets that some model has a score on, and whose items are tested."""
     views = "measure_best_layer", "time_peaks", "searchlight_peaks"
-    return run.designs_of(
+    designs = run.designs_of(
         row for view in views for row in run.read(view, columns="DISTINCT condition, target")
     )
+    return [design for design in designs if not run.is_only_classified(design)]
 
 
 def findings(run: Run) -> Iterator[str]:

@@ -31,7 +31,7 @@ table(
     *interval("the adjusted difference"),
     probability("p", "Two-sided bootstrap p-value, uncorrected"),
     *difference_tests(),
-    integer("n_items", "The fewest items of any of its targets", 3, optional=True),
+    integer("n_items", "The fewest items of any of its targets", 2, optional=True),
     integer(
         "n_participants", "The fewest participants of any of its targets that has several", 1, optional=True
     ),

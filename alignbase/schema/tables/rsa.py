@@ -148,7 +148,7 @@ table(
     text("layer_name", "The layer's name in the model", optional=True),
     correlation("score", "The measure against the mean of the participants' RDMs"),
     text("reason", "Why there is no score", optional=True),
-    integer("n_items", "Items compared", 3),
+    integer("n_items", "Items compared", 2),
     integer("n_pairs", "Pairs of items that both sides have a value for", optional=True),
     *interval("the score"),
     probability("p", "One-sided p-value from permuting items, or for encoding from the bootstrap"),

@@ -56,7 +56,7 @@ table(
     *_point(),
     number("time_low", "The lower end of the 95% bootstrap interval of that time"),
     number("time_high", "The upper end of the 95% bootstrap interval of that time"),
-    integer("n_items", "Items compared", 3),
+    integer("n_items", "Items compared", 2),
     key=_CURVE,
     references={"time_scores": _CURVE},
 )

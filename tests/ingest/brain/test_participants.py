@@ -8,6 +8,7 @@ from alignbase.errors import InputError
 from alignbase.ingest.arrays.rdms import read_rdms
 from alignbase.ingest.brain.participants import ready_to_pool
 from alignbase.ingest.study.study_file import read_study
+from alignbase.labelled.arrays import RDMs
 
 ITEMS = [f"w{number:02}" for number in range(24)]
 RNG = np.random.default_rng(0)
@@ -55,6 +56,12 @@ def test_other_units_need_pooling(units):
 def test_distances_around_zero_and_constant_ones_stay_raw():
     values = np.vstack([(PAIRS - PAIRS.mean(axis=1, keepdims=True)) * [[1], [4], [1], [0.3]], PAIRS[:1] * 0])
     np.testing.assert_array_equal(ready_to_pool("IT", alignbase.as_rdms(values, ITEMS), None).values, values)
+
+
+def test_rdms_of_two_or_three_items_are_checked_for_copies_but_not_for_units():
+    ready_to_pool("IT", RDMs("abc", "123", np.array([[1, 2, 3], [2, 4, 1], [2, 2.01, 2.02]])), None)
+    with pytest.raises(InputError, match="'1' and '3' have identical data"):
+        ready_to_pool("IT", RDMs("ab", "123", np.array([[0.5], [0.6], [0.5]])), None)
 
 
 def study(folder, target, inference=""):

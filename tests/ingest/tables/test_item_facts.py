@@ -68,7 +68,7 @@ def test_beside_other_columns_an_amounts_unit_does_not_count(tmp_path):
         ("1.5|2|?|3|7|9", r"line 4: '\?' is not a number"),
         ("1.5|2|inf|3|7|9", "line 4: fact is 'inf'"),
         ("1,500|2|4|3|7|9", "decimal mark is unclear"),
-        ("1.5||NA|n/a|7|9", "for only 3 of the study's items"),
+        ("1.5||NA|n/a|7|9", "for only 3 of the study's items; 4 are needed"),
     ],
 )
 def test_what_is_unclear_is_refused(tmp_path, cells, message):

@@ -35,7 +35,7 @@ def findings(run: Run) -> Iterator[str]:
         yield (
             f"The contrast “{row['name']}” {verdict}: {values}. The adjusted difference is "
             f"{score(row['adjusted_difference'])} (95% interval {score(row['ci_low'])} to "
-            f"{score(row['ci_high'])}; {three_p(row)})."
+            f"{score(row['ci_high'])}; {run.in_its_units(row, three_p(row))})."
         )
 
 

@@ -1,22 +1,15 @@
 """Time courses: when each model fits, when one is ahead of another, and how that was tested."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from alignbase.measures import declared_measures
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import WHOM, p_statement, series
 from alignbase.report.map_methods import map_tests, other_measures
-from alignbase.report.prose import (
-    MOST_TOLD,
-    analysed,
-    count,
-    every,
-    model_name,
-    score,
-    side_name,
-    target_name,
-)
+from alignbase.report.prose import MOST_TOLD, analysed, count, every, model_name, score, target_name
 from alignbase.report.run import Run
+from alignbase.report.time_leads import compared_over_time, lead_sentences
 
 ORDER = 18
 _COURSE = "model", "input", "condition", "target", "measure", "controls"
@@ -93,38 +86,14 @@ def _course(run: Run, peak: Record, spans: list[Record]) -> str:
 
 
 def _leads(run: Run, peaks: list[Record]) -> Iterator[str]:
-    leads = grouped(run.read("time_leads"), "condition", "target", "measure", "test")
-    compared = run.read(
-        "time_comparisons",
-        columns="DISTINCT condition, target, measure, p_participants + p_items IS NOT NULL AS has_three",
-    )
+    leads = grouped(run.read("time_leads"), "condition", "target", "measure")
     for row in sorted(
-        compared, key=lambda row: (row["condition"], row["target"], declared_measures()[row["measure"]].order)
+        compared_over_time(run),
+        key=lambda row: (row["condition"], row["target"], declared_measures()[row["measure"]].order),
     ):
-        by_whom: dict[str, list[str]] = {}
-        for test in WHOM if row["has_three"] else ["p"]:
-            pairs = grouped(
-                leads.get((row["condition"], row["target"], row["measure"], test), []),
-                "model_a",
-                "input_a",
-                "model_b",
-                "input_b",
-            )
-            clauses = [
-                f"{side_name(own[0], 'a', peaks)} is ahead of {side_name(own[0], 'b', peaks)} "
-                f"{_when(run, own)}"
-                for own in pairs.values()
-            ]
-            if clauses[MOST_TOLD:]:
-                clauses[MOST_TOLD:] = [f"{count(len(clauses) - MOST_TOLD, 'further pair')} differ"]
-            whom = run.in_its_units(row, WHOM[test]) if row["has_three"] else run.whom(row)
-            by_whom.setdefault("; ".join(clauses) or "no difference was detected", []).append(whom)
-        if row["has_three"] and len(by_whom) == 1:
-            by_whom = {
-                text: [run.in_its_units(row, "new items, new participants or both")] for text in by_whom
-            }
-        sentences = (f"For {', and for '.join(whom)}, {text}." for text, whom in by_whom.items())
-        yield f"Model against model over time on {analysed(row)}. {' '.join(sentences)}"
+        own = leads.get((row["condition"], row["target"], row["measure"]), [])
+        told = lead_sentences(run, row, own, peaks, partial(_when, run))
+        yield f"Model against model over time on {analysed(row)}. {told}"
 
 
 def methods(run: Run) -> Iterator[str]:

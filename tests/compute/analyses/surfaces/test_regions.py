@@ -125,6 +125,20 @@ def test_findings_tell_the_regions_time_courses_and_that_those_are_uncorrected(t
     assert "The tests over time are not corrected over the regions of cortex." in text
     assert "were not corrected over the regions of cortex" in " ".join(lab("methods").stdout.split())
 
+    def told_after(*changes):
+        for change in changes:
+            lab.change(change)
+        with lab.warehouse.read() as connection:
+            return " ".join(findings(*current_runs(lab.warehouse, connection, ["folds"])))
+
+    text = told_after("UPDATE time_scores SET p = 1", "UPDATE course_comparisons SET p = 1, p_items = 1")
+    assert "but not significant in any region at any time" in text
+    assert "with these participants, no difference was detected." in text
+    assert "For new participants, with these items, Shape is ahead of Meaning" in text
+    # As with `permutations = 0`, only the leads are tested.
+    text = told_after("UPDATE time_scores SET p = NULL", "UPDATE peak_times SET p = NULL")
+    assert "not corrected over the regions of cortex" in text and "fits nowhere" not in text
+
 
 def test_without_a_mesh_the_regions_are_ranked(areas, tmp_path):
     lab = areas.copy(tmp_path / "bare")

@@ -137,15 +137,23 @@ def test_targets_with_one_noise_covariance_share_a_sentence(tmp_path):
     lab = Lab.create(tmp_path / "lab")
     lab.save("trials.npy", np.vstack(noisy([0.5] * 4, seed=4)))
     lab.write("trials.csv", "item,run\n" + "".join(f"{item},{run}\n" for run in range(4) for item in ITEMS))
-    for name, noise in (("V1", "identity"), ("V2", "diagonal"), ("V3", "identity")):
+    for name, noise, more in (
+        ("V1", "identity", ""),
+        ("V2", "diagonal", ""),
+        ("V3", "identity", 'condition = "words"'),
+        ("V3", "diagonal", 'condition = "pictures"'),
+    ):
         lab.extend(
             f'[[targets]]\nname = "{name}"\nresponses = "trials.npy"\ntrials = "trials.csv"\n'
-            f'distance = "crossnobis"\nnoise = "{noise}"'
+            f'distance = "crossnobis"\nnoise = "{noise}"\n{more}'
         )
     lab.run()
     text = " ".join(lab("methods").stdout.split())
-    assert "For V1 and V3, the crossnobis distance" in text and text.count("weighed all channels") == 1
-    assert "of V2, a diagonal noise covariance was estimated from the runs other than" in text
+    assert "For V1 and V3 (words condition), the crossnobis distance" in text
+    assert text.count("weighed all channels") == 1
+    assert (
+        "of V2 and V3 (pictures condition), a diagonal noise covariance was estimated from the runs" in text
+    )
 
 
 def test_methods_say_how_several_columns_were_weighed(tmp_path):

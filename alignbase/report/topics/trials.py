@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from alignbase.queries.records import Record, grouped
-from alignbase.report.prose import distance_name, every
+from alignbase.report.prose import distance_name, every, target_name
 from alignbase.report.run import Run
 
 ORDER = 16.5
@@ -14,12 +14,21 @@ _NOISE = {
 
 
 def methods(run: Run) -> Iterator[str]:
-    units = {row["target"]: row["time_unit"] for row in run.read("time_units")}
-    yield from _noise(run.settings["targets"])
-    for own in run.settings["targets"]:
-        yield from _reading(own, own.get("time_unit") or units.get(own["name"]) or _unit_of_window(own))
+    units = {_key(row): row["time_unit"] for row in run.read("time_units")}
+    targets = [
+        own | {"target": own["name"], "condition": own.get("condition") or "default"}
+        for own in run.settings["targets"]
+    ]
+    without_rsa = {_key(design) for design in run.designs if run.is_only_classified(design)}
+    yield from _noise([own for own in targets if _key(own) not in without_rsa])
+    for own in targets:
+        yield from _reading(own, own.get("time_unit") or units.get(_key(own)) or _unit_of_window(own))
     if run.read("target_reliability", "n_participants > 0"):
         yield "Split-half reliability is Spearman's ρ between the RDMs of odd and even runs, or of repeats."
+
+
+def _key(row: Record) -> tuple[str, str]:
+    return row["condition"], row["target"]
 
 
 def _noise(targets: list[Record]) -> Iterator[str]:
@@ -30,7 +39,7 @@ def _noise(targets: list[Record]) -> Iterator[str]:
         if own.get("distance") in ("crossnobis", "mahalanobis")
     )
     for (distance, noise, noise_runs), alike in grouped(weighted, "distance", "noise", "noise_runs").items():
-        names = every(own["name"] for own in alike)
+        names = every(map(target_name, alike))
         cited = f"{distance_name(distance)} [@walther2016]"
         is_apart = distance == "crossnobis" and noise_runs == "other"
         whence = "the runs other than the two being multiplied" if is_apart else "all trials"
@@ -49,7 +58,7 @@ def _unit_of_window(own: Record) -> str | None:
 
 
 def _reading(own: Record, time_unit: str | None) -> Iterator[str]:
-    name = own["name"]
+    name = target_name(own)
     unit = f" {time_unit}" if time_unit else ""
     if own.get("channels"):
         yield f"Of {name}, the sensors {every(own['channels'])} were read."

@@ -125,11 +125,11 @@ def _decoders(run: Run, rows: list[Record]) -> Iterator[str]:
             "against a drift within runs."
         )
     if asked.get("standardize"):
-        yield "Their channels and outputs were z-scored on the training items."
+        yield f"Their channels and outputs were z-scored on the training {asked['across']}."
     if len(asked["penalty"]) == 1:
         yield f"Their penalty was fixed at {asked['penalty'][0]:g}."
     else:
-        yield f"One penalty for all outputs was chosen within the training items, {chosen}."
+        yield f"One penalty for all outputs was chosen within the training {asked['across']}, {chosen}."
     by_measure = grouped(rows, "measure")
     if vectors := by_measure.get((DECODING.name,)):
         yield (
@@ -154,10 +154,13 @@ def _transfers(run: Run) -> Iterator[str]:
         else f"on their namesakes for {target_name(row)}"
         for row in trained
     ):
+        across = run.settings.get("decoding", {}).get("across", "items")
+        left_out = (
+            "any run of the same number" if across == "runs" else "the held-out items or their relatives"
+        )
         yield (
-            f"The fits were trained {pairs}, without the held-out items or their relatives, and each side "
-            "was centred on its own mean. Their variance was the larger of that over the tested and that "
-            "over the training items."
+            f"The fits were trained {pairs}, without {left_out}, and each side was centred on its own mean. "
+            f"Their variance was the larger of that over the tested and that over the training {across}."
         )
     if cells := run.read("generalization_peaks"):
         yield (

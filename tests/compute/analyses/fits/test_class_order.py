@@ -94,6 +94,8 @@ def test_a_transfer_stops_only_if_both_targets_repeat_an_order(lab):
     add_target(lab, "pictures", [BLOCKS] * N_RUNS, 'trained_on = "words"')
     lab.run()
     assert lab.sql("SELECT p > 0.05 FROM decoding_best_layer WHERE target = 'pictures'") == [(True,)]
+    methods = " ".join(lab("methods").stdout.split())
+    assert "without any run of the same number" in methods and "training items" not in methods
     lab.write("words.csv", (lab.folder / "pictures.csv").read_text())
     lab.edit('name = "words"', 'name = "words"\nserial = false')
     assert f"on pictures: {STOP}" in lab.run(status=1).stderr

@@ -11,6 +11,7 @@ from alignbase.figures.charts import chart
 from alignbase.figures.lettering import label
 from alignbase.figures.scores import INTERVAL, interval
 from alignbase.figures.sheet import Sheet, name_rows
+from alignbase.measures.decoding import CLASSIFICATION
 from alignbase.queries.records import Record, grouped
 from alignbase.queries.wording import WHOM, p_value
 
@@ -57,6 +58,8 @@ def contrasts(sheet: Sheet, data: ChartData) -> None:
     sheet.legend(*(name for name, _ in _LOOKS.values()), INTERVAL)
     sheet.note(
         _whom(data.rows) if tested else "",
+        "Where runs are held out, new runs take the place of new items."
+        * (tested and any(row["measure"] == CLASSIFICATION.name for row in data.rows)),
         "Differences are without the luck of picking layers."
         * any(row["adjusted_difference"] is not None for row in data.rows),
         "Intervals are not corrected." * any(row["ci_low"] is not None for row in data.rows),

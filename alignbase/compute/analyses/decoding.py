@@ -36,7 +36,7 @@ from alignbase.labelled.transfer import own_items
 from alignbase.measures.decoding import CLASSIFICATION, DECODING
 from alignbase.measures.measure import Measure
 
-_VERSION = 1
+_VERSION = 2
 
 
 class DecodingSettings(FoldSettings):
@@ -104,7 +104,7 @@ def _classes(
         raise InputError(
             f"{where}: only one side of `trained_on` has {listing(sorted(lone))}. Take a `subset`."
         )
-    if fault := _class_order_fault(target, classes):
+    if fault := _class_order_fault(target, classes, holds_out_runs):
         raise InputError(
             f"{where}: {fault}, so a drift would be decoded as the classes. If the rows "
             "were only sorted, or you have removed such drift, give the target `serial = false`."
@@ -125,12 +125,15 @@ def _classes(
     return None
 
 
-def _class_order_fault(target: Target, classes: Sequence[str]) -> str | None:
+def _class_order_fault(target: Target, classes: Sequence[str], holds_out_runs: bool) -> str | None:
     """A drift passes for the classes only if it follows them in the training and in the tested runs alike."""
     of_items = dict(zip(target.fitted_items, classes, strict=True))
     faults = [
         stats.class_order_fault(
-            side.experiment, {item: of_items[item] for item in side.stored.items}, target.spec.serial
+            side.experiment,
+            {item: of_items[item] for item in side.stored.items},
+            target.spec.serial,
+            holds_out_runs,
         )
         if side.experiment
         else None

@@ -19,6 +19,7 @@ def record_design(context: RunContext, source: Source, chosen: ChosenDesign) -> 
     row = _row(chosen, is_triplets=source.offers("triplets"))
     if source.is_only_classified:
         row["summary"] = f"{row['n_items']} items, too few for RSA, which needs {MIN_ITEMS}."
+        row |= {"unit": "run", "n_units": row["n_folds"]}
     row["summary"] = " ".join([str(row["summary"]), *_fold_sentences(context.spec, chosen.design.folds)])
     if chosen.design.raters and len(source.stored.names) > 1:
         row["summary"] = f"{row['summary']} {SHARE_FEW_PAIRS}"

@@ -40,6 +40,8 @@ def _distances(
         )
     if "target" not in labels:
         return rdms
+    # Two z-scored items are equally far apart in everyone.
+    allow_identical |= stored.standardize and len(stored.items) == 2
     return ready_to_pool(f"Target {labels['target']!r}", rdms, pooling, allow_identical)
 
 

@@ -58,8 +58,10 @@ def methods(run: Run) -> Iterator[str]:
     if has_means:
         yield "Each side was the mean of its models and targets, which were taken as fixed."
     yield from _kinds_of_score(rows)
-    if any(row["p_items"] is not None for row in rows):
-        yield "Draws of the items that the sides share were paired."
+    if drawn := {
+        "runs" if run.holds_out_runs(row) else "items" for row in rows if row["p_items"] is not None
+    }:
+        yield f"Draws of the {' and '.join(sorted(drawn))} that the sides share were paired."
     sizes = grouped((row for row in rows if row["paired_participants"]), "paired_participants")
     if sizes:
         names = {size: every(f"“{row['name']}”" for row in own) for (size,), own in sizes.items()}

@@ -8,7 +8,11 @@ table(
     "The units, permutations and folds of each target, and what is held constant",
     job_key(),
     *labels(TARGET),
-    text("unit", "What the tests take as independent", values=["item", "group", "stretch"]),
+    text(
+        "unit",
+        "What the tests take as independent. Classification across runs always takes runs",
+        values=["item", "group", "stretch", "run"],
+    ),
     integer("n_units", "The number of those units", 1),
     integer("n_items", "The items that were scored", 1),
     text("grouped_by", "The column of [items] that gives the groups", optional=True),

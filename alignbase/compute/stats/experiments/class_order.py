@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from alignbase.compute.stats.experiments.placement import Placement, keep_their_places
+from alignbase.compute.stats.experiments.placement import MOST_CONSISTENCY, Placement, keep_their_places
 from alignbase.compute.stats.experiments.rows import Rows
 from alignbase.compute.stats.experiments.trials import Experiment
 from alignbase.errors import listing
@@ -19,9 +19,12 @@ _ONE_ORDER = 0.9
 # made it, and mirrored orders such as ABCD and DCBA have about 0.6.
 _SMALL_CONSISTENCY = 0.03
 _LARGE_CONSISTENCY = 0.4
+_KEEP_TIMES = "some classes tend to come at the same times in every run"
 
 
-def class_order_fault(experiment: Experiment, classes: Mapping[str, str], serial: bool | None) -> str | None:
+def class_order_fault(
+    experiment: Experiment, classes: Mapping[str, str], serial: bool | None, holds_out_runs: bool = False
+) -> str | None:
     """Say how a drift that the runs share could pass for the classes, if it could.
 
     Each participant has a decoder of their own, so it does not help that their orders differ.
@@ -33,12 +36,17 @@ def class_order_fault(experiment: Experiment, classes: Mapping[str, str], serial
         The class of each item that is decoded. The trials of other items are passed over.
     serial : bool or None
         Whether the user says that the rows are in the order of presentation.
+    holds_out_runs : bool
+        Otherwise items are held out. Their places are then new to the decoder, so only a slow drift misleads.
     """
     if serial is False:
         return None
     people = [_placement(rows, classes) for rows in experiment.people]
     if serial and all(map(_is_one_block_each, people)):
         return "each class comes in one block of one run"
+    consistency = np.mean([own.consistency for own in people])
+    if not holds_out_runs:
+        return _KEEP_TIMES if consistency > MOST_CONSISTENCY else None
     kappas = np.array([order_kappa(own.labels, own.runs) for own in people])
     if kappas.mean() > np.mean(list(map(_kappa_limit, people))):
         return "the runs have the classes in much the same order"
@@ -48,9 +56,8 @@ def class_order_fault(experiment: Experiment, classes: Mapping[str, str], serial
         if keep_their_places([people[number]], _SMALL_CONSISTENCY)
     ]:
         return f"all runs of participant number {listing(fixed)} have the classes in one order"
-    is_large = np.mean([own.consistency for own in people]) > _LARGE_CONSISTENCY
-    if is_large or keep_their_places(people, _SMALL_CONSISTENCY):
-        return "some classes tend to come at the same times in every run"
+    if consistency > _LARGE_CONSISTENCY or keep_their_places(people, _SMALL_CONSISTENCY):
+        return _KEEP_TIMES
     return None
 
 

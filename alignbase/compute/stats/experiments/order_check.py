@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from alignbase.compute.stats.experiments.choice import Choice, Evidence
+from alignbase.compute.stats.experiments.placement import MOST_CONSISTENCY
 from alignbase.compute.stats.experiments.serial import (
     SERIAL_Z,
     band_of_rdm,
@@ -19,8 +20,6 @@ from alignbase.labelled.dependence import STRETCHES
 
 # Groups are scattered if the rows cut them into more pieces than this, on average.
 _MOST_PIECES = 1.25
-# Of `Placement.consistency`. Blocks that come in a random order seldom have more.
-_MOST_CONSISTENCY = 0.25
 _SAMPLED_ITEMS = 300
 _SHUFFLES = 100
 _AGREEMENT_Z = 3
@@ -88,7 +87,7 @@ def drifting_model(
     if not experiment or evidence.serial is False or choice.dependence.order:
         return None
     people = [own for own in experiment.placements(evidence.rows) if not own.may_be_sorted]
-    if not people or np.mean([own.consistency for own in people]) <= _MOST_CONSISTENCY:
+    if not people or np.mean([own.consistency for own in people]) <= MOST_CONSISTENCY:
         return None
     # One item stands for each group, since the tests compare only different ones.
     n_items = len(evidence.items)

@@ -13,6 +13,8 @@ from scipy import sparse
 from alignbase.labelled.dependence import numbered
 from alignbase.labelled.trials import group_means
 
+# The most `Placement.consistency` for tests over items. Blocks in a random order seldom have more.
+MOST_CONSISTENCY = 0.25
 _BEYOND_CHANCE = 3.5
 _COSINES = 4
 _SHUFFLES = 100

@@ -163,6 +163,7 @@ def _widen_to_binomial(columns: _Columns, scores: LayerScores, n_choices: int) -
     layers["ci_low"] = np.fmin(layers["ci_low"], low)
     layers["ci_high"] = np.fmax(layers["ci_high"], high)
     columns.best["ci_low"] = np.fmin(columns.best["ci_low"], low[top])
+    columns.best["ci_high"] = np.fmax(columns.best["ci_high"], high[top])
     columns.best["p"] = max(columns.best["p"], layers["p"][top])
 
 

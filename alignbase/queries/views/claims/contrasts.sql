@@ -2,6 +2,7 @@
 -- empty: No study has contrasts. Add [[contrasts]] to its file.
 -- note: p is about all that was resampled: by default, new items and new participants.
 -- note: p_items is about new items, with these participants. p_participants is about new participants, with these items.
+-- note: Where runs are held out, new runs take the place of new items.
 -- note: p and its interval are of the adjusted difference, which is corrected for the selection of layers.
 -- note: p has Holm's correction, and the interval has none.
 -- note: Different people are compared by their own scores, since a larger group's mean is less noisy.

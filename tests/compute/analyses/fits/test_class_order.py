@@ -109,13 +109,15 @@ def test_kappa_equals_the_agreement_of_all_pairs_of_runs():
     assert found == pytest.approx((agreement - chance) / (1 - chance))
 
 
-def fault(*people, serial=None):
+def fault(*people, serial=None, holds_out_runs=True):
     """Each participant has a list of runs, in which every item is a class."""
     rows = [
         Rows([f"c{own}" for own in np.concatenate(orders)], run_column(orders), np.zeros((0, 0)))
         for orders in people
     ]
-    return class_order_fault(Experiment.of(rows), {item: item for item in rows[0].items}, serial)
+    return class_order_fault(
+        Experiment.of(rows), {item: item for item in rows[0].items}, serial, holds_out_runs
+    )
 
 
 def run_column(orders):
@@ -140,6 +142,11 @@ def test_classes_that_keep_their_times_in_changing_orders_are_found(order):
 def test_one_block_of_each_class_is_found_in_rows_that_are_said_to_be_in_order():
     assert fault([BLOCKS], serial=True) == "each class comes in one block of one run"
     assert fault([BLOCKS]) is None and fault([np.tile(BLOCKS, 3)], serial=True) is None
+
+
+def test_one_interleaved_order_passes_if_items_are_held_out():
+    orders = [np.random.default_rng(0).permutation(60) % 2] * 4
+    assert fault(orders) == STOP and fault(orders, serial=True, holds_out_runs=False) is None
 
 
 def test_one_participant_with_a_fixed_order_is_named():
@@ -202,7 +209,7 @@ def test_a_model_that_tells_early_from_late_items_stops_rsa_unless_the_order_mea
 def test_fits_in_memory_stop_too():
     with pytest.raises(InputError, match="would pass for a fit"):
         alignbase.encode(model_of(HALVES), in_memory(two_blocks(n_runs=2)))
-    with pytest.raises(InputError, match=STOP):
+    with pytest.raises(InputError, match="classes tend to come at the same times"):
         alignbase.decode(HALVES, in_memory(two_blocks()))
     assert alignbase.decode(HALVES, in_memory(two_blocks()), serial=False).best["chance"][0] == 0.5
 

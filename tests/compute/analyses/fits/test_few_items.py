@@ -80,3 +80,31 @@ def test_accuracy_equals_scikit_learn_and_there_is_no_rsa(few):
 def test_what_needs_more_items_is_refused(few, old, new, message):
     few.edit(old, new)
     assert message in few.fails("run", "study.toml")
+
+
+@pytest.mark.parametrize("orders", [["aa", "bb", "aa", "bb"], ["ab", "ba"]], ids=["whole runs", "two runs"])
+def test_four_blocks_are_no_surer_than_four_choices(few, orders):
+    names = np.repeat([{"a": "face", "b": "house"}[own] for own in "".join(orders)], 10)
+    rows = (f"{name},{row // 20}\n" for row, name in enumerate(names))
+    few.write("trials.csv", "item,run\n" + "".join(rows))
+    few.save(
+        "trials.npy", np.random.default_rng(0).normal(size=(len(names), 9)) + 9 * (names == "face")[:, None]
+    )
+    few.write("study.toml", STUDY.partition(TARGET)[0] + TARGET + 'name = "two"')
+    few.run()
+    assert few.sql("SELECT accuracy, p FROM decoding_best_layer") == [pytest.approx((1, 1 / 16))]
+    assert few.sql("SELECT unit, n_units FROM study_designs") == [("run", len(orders))]
+
+
+def test_two_standardized_items_do_not_make_participants_copies(few):
+    is_kept = CLASSES < 2
+    for person in range(3):
+        noise = np.random.default_rng(person + 1).normal(size=TRIALS.shape)
+        few.save(f"sub-{person}.npy", (TRIALS + noise)[is_kept])
+    rows = zip(NAMES[CLASSES[is_kept]], RUNS[is_kept], strict=True)
+    few.write("trials.csv", "item,run\n" + "".join(f"{name},{run}\n" for name, run in rows))
+    target = TARGET.replace("trials.npy", "sub-*.npy") + 'name = "two"\nstandardize = true'
+    few.write("study.toml", STUDY.partition(TARGET)[0] + target)
+    few.run()
+    ((accuracy, high),) = few.sql("SELECT accuracy, ci_high FROM decoding_best_layer")
+    assert 0.5 < accuracy < high

@@ -167,6 +167,9 @@ def _cases(measure: Measure, form: Form, pairings: Pairings) -> Iterator[Case]:
             numbers = list(map(names.index, classes))
             arguments["classes"] = Hashed(numbers, Input(hash_value(numbers), file=facts.file))
             arguments["across_runs"] = Given(settings.holds_out_runs)
+            if settings.holds_out_runs and (experiment := target.source.experiment):
+                own = dict(zip(target.source.stored.items, classes, strict=False))
+                arguments["n_blocks"] = Given(stats.count_blocks(experiment, own))
         else:
             arguments["model"] = target.fitted_vectors(model)
             arguments["standardize_model"] = Given(is_z_scored_in_folds(study, model, settings.standardize))
@@ -203,12 +206,13 @@ def _tasks(
     standardize_model: bool = False,
     classes: Sequence[int] = (),
     across_runs: bool = False,
+    n_blocks: int | None = None,
 ) -> list["stats.DecodingTask"]:
     if model:
         layers = [stats.Features(values, standardize_model) for values in model.values]
         return stats.vector_tasks(layers, target, folds)
     if across_runs:
-        return stats.class_tasks_across_runs(classes, target, len(own_items(target)))
+        return stats.class_tasks_across_runs(classes, target, len(own_items(target)), n_blocks)
     return stats.class_tasks(classes, target, folds)
 
 

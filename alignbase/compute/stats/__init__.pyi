@@ -29,6 +29,7 @@ from .experiments.choice import Evidence as Evidence
 from .experiments.choice import choose as choose
 from .experiments.choice import hold_related_items as hold_related_items
 from .experiments.class_order import class_order_fault as class_order_fault
+from .experiments.class_order import count_blocks as count_blocks
 from .experiments.order_check import drifting_model as drifting_model
 from .experiments.order_check import serial_model as serial_model
 from .experiments.order_check import why_not_serial as why_not_serial

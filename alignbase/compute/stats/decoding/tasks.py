@@ -28,18 +28,18 @@ _OTHER_MIX = 0.15
 class DecodingTask:
     """Participants who share their rows. Each of `people` has the shape (n_rows, n_channels[, n_times]).
 
-    `n_independent` counts the held-out rows that may be independent, if not all may.
+    `n_blocks` is given where the held-out trials come in blocks, and so share their noise.
     """
 
     decoded: Decoded
     folds: Folds
     people: Sequence[np.ndarray]
-    n_independent: int | None = None
+    n_blocks: int | None = None
 
     @property
     def n_choices(self) -> int:
         """How many independent choices the held-out rows of one participant are worth, at best."""
-        n_rows = self.n_independent or int(np.count_nonzero(self.folds.fold >= 0))
+        n_rows = self.n_blocks or int(np.count_nonzero(self.folds.fold >= 0))
         return n_rows * self.decoded.choices_in_an_item
 
 
@@ -76,10 +76,12 @@ def class_tasks(classes: Sequence[int], target: Embeddings, folds: Folds) -> lis
     return [DecodingTask(Classes(np.array(classes), max(classes) + 1), folds, _means(target))]
 
 
-def class_tasks_across_runs(classes: Sequence[int], target: Embeddings, n_own: int) -> list[DecodingTask]:
+def class_tasks_across_runs(
+    classes: Sequence[int], target: Embeddings, n_own: int, n_blocks: int | None = None
+) -> list[DecodingTask]:
     """Decode the class of each trial, with each of a participant's runs held out in turn.
 
-    Items after the first `n_own` are those of a target that is trained on.
+    Items after the first `n_own` are those of a target that is trained on. `n_blocks` is from `count_blocks`.
     """
     tasks = []
     for number, array in enumerate(target.arrays, 1):
@@ -105,24 +107,8 @@ def class_tasks_across_runs(classes: Sequence[int], target: Embeddings, n_own: i
             raise InputError(
                 f"Participant {number} has no trial of some class. Exclude them, or take a `subset`."
             )
-        n_independent = _n_independent(of_trials[is_own], run_numbers(array[is_own]))
-        decoded = Classes(of_trials, max(classes) + 1)
-        tasks.append(DecodingTask(decoded, folds, [array.to_numpy()], n_independent))
+        tasks.append(DecodingTask(Classes(of_trials, max(classes) + 1), folds, [array.to_numpy()], n_blocks))
     return tasks
-
-
-def _n_independent(classes: np.ndarray, runs: np.ndarray) -> int:
-    """Count the trials, but a block of one class only once where the runs' spread cannot show its noise.
-
-    That is so in a run of one class, whose offset decides all its trials, and with two runs, which train
-    each other and so score alike.
-    """
-    by_run = [classes[runs == run] for run in np.unique(runs)]
-    n_blocks = [np.count_nonzero(np.diff(own)) + 1 for own in by_run]
-    return sum(
-        int(blocks) if blocks == 1 or len(by_run) == 2 else len(own)
-        for own, blocks in zip(by_run, n_blocks, strict=True)
-    )
 
 
 def _run_folds(trials: xr.DataArray, classes: np.ndarray) -> Folds:

@@ -1,7 +1,8 @@
-"""Whether the runs show the classes in one order, so that the time in a run gives the class away."""
+"""The order of the classes in the runs: whether the time gives the class away, and whether it has blocks."""
 
 import math
 from collections.abc import Mapping
+from itertools import groupby
 
 import numpy as np
 
@@ -19,6 +20,8 @@ _ONE_ORDER = 0.9
 # made it, and mirrored orders such as ABCD and DCBA have about 0.6.
 _SMALL_CONSISTENCY = 0.03
 _LARGE_CONSISTENCY = 0.4
+# In trials, on average. Two shuffled classes come in stretches of 2.
+_SHORTEST_BLOCK = 3
 _KEEP_TIMES = "some classes tend to come at the same times in every run"
 
 
@@ -59,6 +62,22 @@ def class_order_fault(
     if consistency > _LARGE_CONSISTENCY or keep_their_places(people, _SMALL_CONSISTENCY):
         return _KEEP_TIMES
     return None
+
+
+def count_blocks(experiment: Experiment, classes: Mapping[str, str]) -> int | None:
+    """Count the blocks of one class, in the participant who has most. None unless it is a block design.
+
+    Runs that all have one order of blocks are merely sorted.
+    """
+    counts = []
+    for rows in experiment.people:
+        own = _placement(rows, classes)
+        by_run = (own.labels[own.runs == run].tolist() for run in np.unique(own.runs))
+        orders = [tuple(label for label, _ in groupby(trials)) for trials in by_run]
+        n_blocks = sum(map(len, orders))
+        if len(set(orders)) > 1 and len(own.labels) >= _SHORTEST_BLOCK * n_blocks:
+            counts.append(n_blocks)
+    return max(counts) if 2 * len(counts) > len(experiment.people) else None
 
 
 def _placement(rows: Rows, classes: Mapping[str, str]) -> Placement:

@@ -96,6 +96,15 @@ def test_four_blocks_are_no_surer_than_four_choices(few, orders):
     assert few.sql("SELECT unit, n_units FROM study_designs") == [("run", len(orders))]
 
 
+def test_shuffled_trials_of_two_runs_count_one_by_one(few):
+    names = np.random.default_rng(0).permuted(np.tile(["face", "house"], (2, 10)), axis=1).ravel()
+    few.write("trials.csv", "item,run\n" + "".join(f"{name},{row // 20}\n" for row, name in enumerate(names)))
+    few.save("trials.npy", np.random.default_rng(0).normal(size=(40, 9)) + 9 * (names == "face")[:, None])
+    few.write("study.toml", STUDY.partition(TARGET)[0] + TARGET + 'name = "two"')
+    few.run()
+    assert few.sql("SELECT accuracy, log2(p) FROM decoding_best_layer") == [pytest.approx((1, -40))]
+
+
 def test_two_standardized_items_do_not_make_participants_copies(few):
     is_kept = CLASSES < 2
     for person in range(3):

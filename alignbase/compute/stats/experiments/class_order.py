@@ -7,11 +7,10 @@ from itertools import groupby
 import numpy as np
 
 from alignbase.compute.stats.experiments.placement import MOST_CONSISTENCY, Placement, keep_their_places
-from alignbase.compute.stats.experiments.rows import Rows
 from alignbase.compute.stats.experiments.trials import Experiment
 from alignbase.errors import listing
 from alignbase.labelled.dependence import numbered
-from alignbase.labelled.items import matches
+from alignbase.labelled.items import positions
 
 # Two blocks that come in the same order in 5 runs of 6 have a kappa of 0.33, and in 6 runs of 8 one of 0.14.
 _MOST_KAPPA = 0.25
@@ -44,7 +43,7 @@ def class_order_fault(
     """
     if serial is False:
         return None
-    people = [_placement(rows, classes) for rows in experiment.people]
+    people = _placements(experiment, classes)
     if serial and all(map(_is_one_block_each, people)):
         return "each class comes in one block of one run"
     consistency = np.mean([own.consistency for own in people])
@@ -70,8 +69,7 @@ def count_blocks(experiment: Experiment, classes: Mapping[str, str]) -> int | No
     Runs that all have one order of blocks are merely sorted.
     """
     counts = []
-    for rows in experiment.people:
-        own = _placement(rows, classes)
+    for own in _placements(experiment, classes):
         by_run = (own.labels[own.runs == run].tolist() for run in np.unique(own.runs))
         orders = [tuple(label for label, _ in groupby(trials)) for trials in by_run]
         n_blocks = sum(map(len, orders))
@@ -80,11 +78,8 @@ def count_blocks(experiment: Experiment, classes: Mapping[str, str]) -> int | No
     return max(counts) if 2 * len(counts) > len(experiment.people) else None
 
 
-def _placement(rows: Rows, classes: Mapping[str, str]) -> Placement:
-    numbers = numbered(classes.values())
-    labels = list(dict.fromkeys(rows.items))
-    of_labels = [-1 if place is None else numbers[place] for place in matches(list(classes), labels)]
-    return Placement.of(np.array(of_labels)[numbered(rows.items)], rows.runs)
+def _placements(experiment: Experiment, classes: Mapping[str, str]) -> list[Placement]:
+    return experiment.placements(positions(experiment.items, list(classes)), numbered(classes.values()))
 
 
 def _is_one_block_each(placement: Placement) -> bool:

@@ -86,11 +86,12 @@ def drifting_model(
     experiment = evidence.experiment
     if not experiment or evidence.serial is False or choice.dependence.order:
         return None
-    people = [own for own in experiment.placements(evidence.rows) if not own.may_be_sorted]
+    n_items = len(evidence.items)
+    placements = experiment.placements(evidence.rows, np.arange(n_items))
+    people = [own for own in placements if not own.may_be_sorted]
     if not people or np.mean([own.consistency for own in people]) <= MOST_CONSISTENCY:
         return None
     # One item stands for each group, since the tests compare only different ones.
-    n_items = len(evidence.items)
     firsts = np.unique(choice.dependence.groups or range(n_items), return_index=True)[1]
     items = np.random.default_rng(0).permutation(firsts)[:_SAMPLED_ITEMS]
     apart = pdist(np.hstack([own.mean_places[items] for own in people]), "sqeuclidean")

@@ -192,12 +192,12 @@ class Experiment:
         z = sum(rows.noise_z for rows in self.people) / np.sqrt(len(self.people))
         return z > SERIAL_Z and self.order is not None
 
-    def placements(self, rows: np.ndarray) -> list[Placement]:
-        """Say where the items in these positions stand in each participant's runs, numbered as listed."""
-        labels = np.full(len(self.items) + 1, -1)  # the last is for trials of no item
-        labels[rows] = np.arange(len(rows))
+    def placements(self, rows: np.ndarray, labels: np.ndarray) -> list[Placement]:
+        """Say where the items in these positions stand in each participant's runs, under these labels."""
+        of_items = np.full(len(self.items) + 1, -1)  # the last is for trials of no item
+        of_items[rows] = labels
         return [
-            Placement.of(labels[items], own.runs)
+            Placement.of(of_items[items], own.runs)
             for own, items in zip(self.people, self._positions, strict=True)
         ]
 

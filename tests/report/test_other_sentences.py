@@ -151,9 +151,8 @@ def test_targets_with_one_noise_covariance_share_a_sentence(tmp_path):
     text = " ".join(lab("methods").stdout.split())
     assert "For V1 and V3 (words condition), the crossnobis distance" in text
     assert text.count("weighed all channels") == 1
-    assert (
-        "of V2 and V3 (pictures condition), a diagonal noise covariance was estimated from the runs" in text
-    )
+    diagonal = "a diagonal noise covariance was estimated from the runs other than"
+    assert f"of V2 and V3 (pictures condition), {diagonal}" in text
 
 
 def test_methods_say_how_several_columns_were_weighed(tmp_path):

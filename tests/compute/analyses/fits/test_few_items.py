@@ -82,26 +82,27 @@ def test_what_needs_more_items_is_refused(few, old, new, message):
     assert message in few.fails("run", "study.toml")
 
 
+def run_with_clear_signal(few, names):
+    """Classify these trials of faces and houses, in runs of 20."""
+    rows = (f"{name},{row // 20}\n" for row, name in enumerate(names))
+    few.write("trials.csv", "item,run\n" + "".join(rows))
+    noise = np.random.default_rng(0).normal(size=(len(names), 9))
+    few.save("trials.npy", noise + 9 * (names == "face")[:, None])
+    few.write("study.toml", STUDY.partition(TARGET)[0] + TARGET + 'name = "two"')
+    few.run()
+
+
 @pytest.mark.parametrize("orders", [["aa", "bb", "aa", "bb"], ["ab", "ba"]], ids=["whole runs", "two runs"])
 def test_four_blocks_are_no_surer_than_four_choices(few, orders):
     names = np.repeat([{"a": "face", "b": "house"}[own] for own in "".join(orders)], 10)
-    rows = (f"{name},{row // 20}\n" for row, name in enumerate(names))
-    few.write("trials.csv", "item,run\n" + "".join(rows))
-    few.save(
-        "trials.npy", np.random.default_rng(0).normal(size=(len(names), 9)) + 9 * (names == "face")[:, None]
-    )
-    few.write("study.toml", STUDY.partition(TARGET)[0] + TARGET + 'name = "two"')
-    few.run()
+    run_with_clear_signal(few, names)
     assert few.sql("SELECT accuracy, p FROM decoding_best_layer") == [pytest.approx((1, 1 / 16))]
     assert few.sql("SELECT unit, n_units FROM study_designs") == [("run", len(orders))]
 
 
 def test_shuffled_trials_of_two_runs_count_one_by_one(few):
     names = np.random.default_rng(0).permuted(np.tile(["face", "house"], (2, 10)), axis=1).ravel()
-    few.write("trials.csv", "item,run\n" + "".join(f"{name},{row // 20}\n" for row, name in enumerate(names)))
-    few.save("trials.npy", np.random.default_rng(0).normal(size=(40, 9)) + 9 * (names == "face")[:, None])
-    few.write("study.toml", STUDY.partition(TARGET)[0] + TARGET + 'name = "two"')
-    few.run()
+    run_with_clear_signal(few, names)
     assert few.sql("SELECT accuracy, log2(p) FROM decoding_best_layer") == [pytest.approx((1, -40))]
 
 
